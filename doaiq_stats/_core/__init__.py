@@ -1,0 +1,1 @@
+"""What every package shares: errors, checks, seeds, the result base and the plot style."""

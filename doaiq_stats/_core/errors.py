@@ -1,0 +1,40 @@
+"""The exceptions a user may want to catch."""
+
+from collections.abc import Iterable
+from importlib.util import find_spec
+
+
+class DoaiqError(Exception):
+    """Base of every error this package raises on purpose."""
+
+
+class InputError(DoaiqError, ValueError):
+    """An argument or a table cannot be used; the message says what would work."""
+
+
+class TooLargeError(InputError):
+    """The input is past a stated size limit."""
+
+
+class MissingExtraError(DoaiqError, ImportError):
+    """A feature needs an optional dependency that is not installed."""
+
+
+def require_extra(module: str, *, extra: str, feature: str) -> None:
+    """Raise, naming the install command, unless `module` can be imported."""
+    if find_spec(module) is None:
+        raise MissingExtraError(
+            f"{feature} needs {module}, which is not installed. "
+            f'In a clone of doaiq-stats, run: pip install ".[{extra}]"'
+        )
+
+
+def listing(items: Iterable[object], *, most: int = 8) -> str:
+    """Quote the first few items for a message, and count the rest.
+
+    >>> listing(["a", "b", 3], most=2)
+    "'a', 'b' and 1 more"
+    """
+    quoted = [repr(str(item)) if isinstance(item, str) else str(item) for item in items]
+    rest = f" and {len(quoted) - most:,} more" if len(quoted) > most else ""
+    return ", ".join(quoted[:most]) + rest

@@ -1,0 +1,49 @@
+"""One colour-blind-safe style for every plot. Import it lazily: matplotlib is slow to load."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from io import BytesIO
+from typing import Any
+
+import matplotlib as mpl
+from matplotlib.figure import Figure
+
+# Okabe and Ito's palette, without the yellow that vanishes on white.
+COLOURS = ["#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#000000"]
+GREY = "#767676"
+
+_STYLE: dict[Any, Any] = {
+    "axes.prop_cycle": mpl.cycler(color=COLOURS),
+    "axes.spines.top": False,
+    "axes.spines.right": False,
+    "axes.titlesize": 10,
+    "font.size": 9,
+    "legend.frameon": False,
+    "image.cmap": "viridis",
+}
+
+
+class _Figure(Figure):
+    """A figure that shows in a notebook, although pyplot does not track it."""
+
+    def _repr_png_(self) -> bytes:
+        buffer = BytesIO()
+        self.savefig(buffer, format="png")
+        return buffer.getvalue()
+
+
+@contextmanager
+def panels(
+    rows: int = 1, columns: int = 1, *, size: tuple[float, float] = (3.2, 2.6), **sharing: Any
+) -> Iterator[tuple[Figure, Any]]:
+    """Yield a figure and its 2-D array of axes, each `size` inches; draw inside the block."""
+    with mpl.rc_context(_STYLE):
+        figure = _Figure(figsize=(size[0] * columns, size[1] * rows), layout="constrained")
+        yield figure, figure.subplots(rows, columns, squeeze=False, **sharing)
+
+
+def plain(text: object) -> str:
+    """A user's name or level as a label that matplotlib will neither typeset nor hide."""
+    label = str(text).replace("$", r"\$")
+    # Legends skip labels that start with an underscore.
+    return f" {label}" if label.startswith("_") else label
