@@ -13,6 +13,7 @@ require_extra("torch", extra="torch", feature="Training networks (doaiq_stats.re
 
 if TYPE_CHECKING:
     from doaiq_stats.responses.cnn import cnn_accuracy as cnn_accuracy
+    from doaiq_stats.responses.detection import detect_mislabels as detect_mislabels
     from doaiq_stats.responses.detector import MislabelDetector as MislabelDetector
     from doaiq_stats.responses.full_sets import load_torchvision as load_torchvision
     from doaiq_stats.responses.metrics import detection_metrics as detection_metrics
@@ -21,7 +22,6 @@ if TYPE_CHECKING:
     from doaiq_stats.responses.poisoning import draw_by_shares as draw_by_shares
     from doaiq_stats.responses.poisoning import flip_labels as flip_labels
     from doaiq_stats.responses.training import DivergedError as DivergedError
-    from doaiq_stats.responses.vae import detect_mislabels as detect_mislabels
 
 _MODULE_OF = {
     "DivergedError": "training",
@@ -29,7 +29,7 @@ _MODULE_OF = {
     "MislabelResponse": "mislabel",
     "class_counts": "poisoning",
     "cnn_accuracy": "cnn",
-    "detect_mislabels": "vae",
+    "detect_mislabels": "detection",
     "detection_metrics": "metrics",
     "draw_by_shares": "poisoning",
     "flip_labels": "poisoning",

@@ -1,55 +1,46 @@
-"""The classifier that is trained on the cleaned data, to see what cleaning was worth."""
-
-import math
+"""Train a classifier and test it, to see what a training set is worth."""
 
 import numpy as np
-import torch
-from torch import Tensor, nn
-from torch.nn import functional
+import pandas as pd
 
-from doaiq_stats._core.checks import whole_number
+from doaiq_stats._core.errors import InputError, listing
 from doaiq_stats._core.seeds import RandomState
 from doaiq_stats.datasets.images import LabelledImages
+from doaiq_stats.responses import defaults
 from doaiq_stats.responses.inputs import checked_images
-from doaiq_stats.responses.training import Network, Schedule, outputs, train
-
-
-class CNN(Network):
-    def __init__(self, n_classes: int) -> None:
-        super().__init__()
-        with torch.device("meta"):
-            self.layers = nn.Sequential(
-                nn.Conv2d(1, 16, 6, stride=3, padding=1),
-                nn.ReLU(),
-                nn.Conv2d(16, 32, 3, stride=2),
-                nn.ReLU(),
-                nn.Flatten(),
-                nn.Linear(32 * 4 * 4, n_classes),
-            )
-
-    def forward(self, pixels: Tensor) -> Tensor:
-        return self.layers(pixels)
-
-    def loss(self, pixels: Tensor, labels: Tensor, rng: torch.Generator) -> Tensor:
-        return functional.cross_entropy(self(pixels), labels)
+from doaiq_stats.responses.networks import CNN
+from doaiq_stats.responses.training import Schedule, one_thread, outputs, train
 
 
 def cnn_accuracy(
     training: LabelledImages,
     test: LabelledImages,
     *,
-    epochs: int = 4,
+    epochs: int = defaults.CNN_EPOCHS,
     device: str = "cpu",
     random_state: RandomState = None,
 ) -> float:
-    """Train a small CNN, and return the share of test images that it classifies rightly."""
+    """Train a small CNN, and return the share of test images that it classifies rightly.
+
+    Both sets are pairs of images and labels. The test set plays no part in training. A class
+    with no training images is never predicted, so its test images count as errors.
+
+    >>> from doaiq_stats.datasets import load_images
+    >>> cnn_accuracy(*load_images("mnist"), epochs=1, random_state=1) > 0.9
+    True
+    """
     images, labels = checked_images(*training)
     test_images, test_labels = checked_images(*test)
-    classes, codes = np.unique(labels, return_inverse=True)
+    codes, classes = pd.factorize(labels)
+    test_codes = pd.Index(classes).get_indexer(test_labels)
+    if (test_codes < 0).all():
+        raise InputError(
+            f"No test label ({listing(pd.unique(test_labels))}) is among the training labels "
+            f"({listing(classes)}). Name the classes alike in both sets."
+        )
     network = CNN(len(classes))
-    schedule = Schedule(math.ceil(whole_number(epochs, "epochs") * len(images) / 64), 64, 0.02)
-    train(
-        network, images, torch.from_numpy(codes), schedule, device=device, random_state=random_state
-    )
-    predicted = classes[outputs(network, test_images).argmax(dim=1).numpy()]
-    return float(np.mean(predicted == test_labels))
+    schedule = Schedule.for_size(len(images), epochs=epochs, peak_rate=network.peak_rate)
+    with one_thread():
+        train(network, images, codes, schedule, device=device, random_state=random_state)
+        logits = outputs(network, test_images)
+    return float(np.mean(logits.argmax(axis=1) == test_codes))

@@ -46,4 +46,4 @@ def checked_images(images: ArrayLike, labels: ArrayLike) -> tuple[Images, NDArra
         raise InputError(
             f"There are {len(images):,} images but {len(labels):,} labels; give one label each."
         )
-    return images, labels
+    return np.ascontiguousarray(images), labels

@@ -1,0 +1,6 @@
+"""Default hyperparameters, kept where they can be read without importing torch."""
+
+WEIGHT_RATIO = 3.0
+ALPHA = 1.5
+DETECTOR_EPOCHS = 4
+CNN_EPOCHS = 5
