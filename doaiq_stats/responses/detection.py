@@ -6,16 +6,19 @@ import pandas as pd
 from numpy.typing import ArrayLike
 
 from doaiq_stats._core.arrays import Bools, Ints
-from doaiq_stats._core.errors import InputError
+from doaiq_stats._core.checks import one_of
+from doaiq_stats._core.errors import InputError, TooLargeError
 from doaiq_stats._core.seeds import RandomState
 from doaiq_stats.responses import defaults
 from doaiq_stats.responses.inputs import checked_images, positive_number
-from doaiq_stats.responses.mad import mad_counts, otsu_threshold
+from doaiq_stats.responses.mad import THRESHOLDS, mad_counts
 from doaiq_stats.responses.networks import VAE
 from doaiq_stats.responses.training import Schedule, one_thread, outputs, train
 
 # With fewer images, none can lie more than one MAD from their median.
 _SMALLEST_USEFUL_CLASS = 3
+# Every image is counted against every class.
+_MOST_CLASSES = 1000
 
 
 class Detection(NamedTuple):
@@ -32,6 +35,7 @@ def detect_mislabels(
     *,
     weight_ratio: float = defaults.WEIGHT_RATIO,
     alpha: float = defaults.ALPHA,
+    threshold: str = defaults.THRESHOLD,
     epochs: int = defaults.DETECTOR_EPOCHS,
     device: str = "cpu",
     random_state: RandomState = None,
@@ -46,17 +50,23 @@ def detect_mislabels(
     """
     images, labels = checked_images(images, labels)
     alpha = positive_number(alpha, "alpha")
+    one_of(threshold, "threshold", THRESHOLDS)
     codes, classes = pd.factorize(labels)
     if not 2 <= len(classes) <= len(labels) / _SMALLEST_USEFUL_CLASS:
         raise InputError(
             f"The detector needs 2 or more classes, of at least {_SMALLEST_USEFUL_CLASS} images "
             f"on average; got {len(classes):,} among {len(labels):,} labels."
         )
+    if len(classes) > _MOST_CLASSES:
+        raise TooLargeError(
+            f"The detector takes at most {_MOST_CLASSES:,} classes; got {len(classes):,}. "
+            "Run it on groups of classes."
+        )
     network = VAE(len(classes), positive_number(weight_ratio, "weight_ratio"))
     schedule = Schedule.for_size(len(images), epochs=epochs, peak_rate=network.peak_rate)
     with one_thread():
         train(network, images, codes, schedule, device=device, random_state=random_state)
         latent_means = outputs(network, images)
-    scores = mad_counts(latent_means, codes, alpha)
-    threshold = otsu_threshold(scores)
-    return Detection(scores, threshold, scores > threshold)
+    counts = mad_counts(latent_means, codes, alpha)
+    cut = THRESHOLDS[threshold](counts)
+    return Detection(counts.own, cut, counts.own > cut)

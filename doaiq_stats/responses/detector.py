@@ -17,8 +17,8 @@ class MislabelDetector(BaseEstimator):
     variational autoencoder and a classifier on its latents are trained together, too briefly to
     memorise wrong labels. An image then lies near others of its true class, and far from those
     that share its wrong label. Its score counts the latent means that lie more than `alpha`
-    scaled median absolute deviations (MADs) from the median of its labelled class. Otsu's
-    threshold splits the scores into a low and a high group, and the high group is flagged.
+    scaled median absolute deviations (MADs) from the median of its labelled class. Scores
+    above a threshold are flagged.
 
     The medians are only as good as each label's majority: in a rare class, wrong labels that
     came from the large classes can outnumber the right ones.
@@ -29,6 +29,10 @@ class MislabelDetector(BaseEstimator):
         The weight of the classifier's loss over that of the negative evidence lower bound.
     alpha
         How many scaled MADs make a latent an outlier.
+    threshold
+        "decoy" also scores each image against the other classes, which shows how wrong labels
+        score, and cuts where it expects the fewest errors. "otsu" splits the scores into the two
+        most distinct groups, so it flags many images even if no label is wrong.
     epochs
         Passes over the images. Many more let the network memorise the wrong labels.
     device
@@ -61,12 +65,14 @@ class MislabelDetector(BaseEstimator):
         *,
         weight_ratio: float = defaults.WEIGHT_RATIO,
         alpha: float = defaults.ALPHA,
+        threshold: str = defaults.THRESHOLD,
         epochs: int = defaults.DETECTOR_EPOCHS,
         device: str = "cpu",
         random_state: RandomState = None,
     ) -> None:
         self.weight_ratio = weight_ratio
         self.alpha = alpha
+        self.threshold = threshold
         self.epochs = epochs
         self.device = device
         self.random_state = random_state

@@ -19,6 +19,7 @@ from doaiq_stats.datasets.images import (
     load_images,
 )
 from doaiq_stats.responses import defaults
+from doaiq_stats.responses.mad import THRESHOLDS
 from doaiq_stats.responses.metrics import detection_metrics
 from doaiq_stats.responses.poisoning import draw_by_shares, flip_labels
 
@@ -50,6 +51,7 @@ class MislabelResponse:
     """
 
     total: int = 2000
+    threshold: str = defaults.THRESHOLD
     detector_epochs: int = defaults.DETECTOR_EPOCHS
     cnn_epochs: int = defaults.CNN_EPOCHS
     mnist_folder: str | PathLike[str] | None = None
@@ -59,6 +61,7 @@ class MislabelResponse:
     def __post_init__(self) -> None:
         for name in ("total", "detector_epochs", "cnn_epochs"):
             whole_number(getattr(self, name), name)
+        one_of(self.threshold, "threshold", THRESHOLDS)
 
     def largest_share(self) -> float:
         """The largest share that every class of both data sets can supply without replacement.
@@ -91,6 +94,7 @@ class MislabelResponse:
             noisy,
             weight_ratio=settings["weight_ratio"],
             alpha=settings["alpha"],
+            threshold=self.threshold,
             epochs=self.detector_epochs,
             device=self.device,
             random_state=detector_seed,

@@ -1,0 +1,58 @@
+import copy
+from itertools import islice
+
+import numpy as np
+import pytest
+import torch
+from torch.distributions import Normal, kl_divergence
+
+from doaiq_stats.responses import DivergedError
+from doaiq_stats.responses.networks import CNN, VAE
+from doaiq_stats.responses.training import Schedule, _batches, outputs, train
+
+
+def trained(network, data, schedule):
+    train(network, *data, schedule, device="cpu", random_state=1)
+    return network
+
+
+def test_loop_equals_plain_pytorch(few):
+    schedule = Schedule(steps=5, batch_size=200, peak_rate=0.01)
+    plain = copy.deepcopy(trained(CNN(10), few, schedule._replace(steps=0)))
+    optimiser = torch.optim.Adam(plain.parameters(), betas=(0.9, 0.99))
+    pixels = torch.tensor(few.images[:, None] / 255, dtype=torch.float32)
+    for step in range(5):
+        optimiser.param_groups[0]["lr"] = schedule.rate(step)
+        optimiser.zero_grad()
+        torch.nn.CrossEntropyLoss()(plain(pixels), torch.tensor(few.labels)).backward()
+        optimiser.step()
+    ours = outputs(trained(CNN(10), few, schedule), few.images)
+    np.testing.assert_allclose(ours, plain(pixels).detach(), atol=1e-3)
+
+
+def test_vae_loss_weighs_the_classifier_over_the_negative_elbo(few):
+    vae = trained(VAE(10, weight_ratio=4), few, Schedule(10, 50, 0.01))
+    pixels, labels = torch.tensor(few.images[:, None] / 255).float(), torch.tensor(few.labels)
+    mean, log_sd = vae.encoder(pixels).chunk(2, dim=1)
+    noise = torch.randn(mean.shape, generator=torch.Generator().manual_seed(2))
+    latents = mean + log_sd.exp() * noise
+    target = pixels.reshape(-1, 14, 2, 14, 2).mean(dim=(2, 4)).flatten(1)
+    ink = vae.decoder(latents).sigmoid()
+    elbo = (target * ink.log() + (1 - target) * (1 - ink).log()).mean()
+    elbo -= kl_divergence(Normal(mean, log_sd.exp()), Normal(0, 1)).mean()
+    class_loss = -vae.classifier(latents).softmax(1)[range(200), labels].log().mean()
+    ours = vae.loss(pixels, labels, torch.Generator().manual_seed(2))
+    assert ours.item() == pytest.approx((0.8 * class_loss - 0.2 * elbo).item(), rel=1e-5)
+
+
+@pytest.mark.parametrize("size", [3, 7, 10])
+def test_each_pass_visits_every_image_once(size):
+    rows = torch.cat(list(islice(_batches(7, size, torch.Generator().manual_seed(1)), 7)))
+    passes = rows.reshape(size, 7)
+    assert (passes.sort().values == torch.arange(7)).all()
+    assert len(passes.unique(dim=0)) > 1
+
+
+def test_divergence_is_an_error(few):
+    with pytest.raises(DivergedError, match="VAE diverged"):
+        outputs(trained(VAE(10, 1), few, Schedule(5, 50, 1e6)), few.images)
