@@ -1,0 +1,76 @@
+"""Where each row goes in the splits of one repeat, stored compactly."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+import pandas as pd
+
+from doaiq_stats._core.arrays import Ints
+
+TRAINING, HOLDOUT, TEST, NEITHER = 0, 1, 2, -1
+PART_NAMES = {TRAINING: "Training", HOLDOUT: "Holdout", TEST: "Test", NEITHER: "Neither"}
+
+
+def _fold_column(fold: Ints, count: int, *, others: str) -> pd.Categorical:
+    names = [others, *(f"Fold {number + 1}" for number in range(count))]
+    return pd.Categorical.from_codes(fold + 1, names)
+
+
+@dataclass(frozen=True)
+class Listed:
+    """Splits written out in full: one array of part labels for each."""
+
+    arrays: list[np.ndarray]
+
+    def __len__(self) -> int:
+        return len(self.arrays)
+
+    def labels(self, split: int) -> np.ndarray:
+        return self.arrays[split].copy()
+
+    def column(self) -> pd.Categorical:
+        """Each row's part or, among several splits, the fold that holds it out."""
+        if len(self) == 1:
+            return pd.Categorical.from_codes(self.arrays[0] % 4, list(PART_NAMES.values()))
+        held = np.array(self.arrays) == HOLDOUT
+        fold = np.where(held.any(axis=0), held.argmax(axis=0), -1)
+        return _fold_column(fold, len(self), others="Never held out")
+
+
+@dataclass(frozen=True)
+class Folds:
+    """Each row's fold (or NEITHER) for one factor, or for each of two crossed ones.
+
+    A split holds out one combination of folds, and trains on the rows that share none of them.
+    """
+
+    arrays: list[np.ndarray]
+    folds: int
+
+    @cached_property
+    def _cell_of_row(self) -> Ints:
+        first, last = self.arrays[0], self.arrays[-1]
+        return first if len(self.arrays) == 1 else np.maximum(first * self.folds + last, NEITHER)
+
+    @cached_property
+    def _cells(self) -> Ints:
+        return np.flatnonzero(np.bincount(self._cell_of_row + 1)[1:])
+
+    def __len__(self) -> int:
+        return len(self._cells)
+
+    def labels(self, split: int) -> np.ndarray:
+        held = np.unravel_index(self._cells[split], [self.folds] * len(self.arrays))
+        first, last = self.arrays[0] == held[0], self.arrays[-1] == held[-1]
+        labels = first.astype(np.int8)
+        labels[(first != last) | (self.arrays[0] == NEITHER)] = NEITHER
+        return labels
+
+    def column(self) -> pd.Categorical:
+        """The fold that holds each row out."""
+        fold = np.searchsorted(self._cells, self._cell_of_row, side="right") - 1
+        return _fold_column(fold, len(self), others=PART_NAMES[NEITHER])
+
+
+Deal = Listed | Folds

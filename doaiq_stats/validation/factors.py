@@ -1,0 +1,148 @@
+"""Partitioning factors as integer codes that do not depend on the order of the rows."""
+
+from collections.abc import Hashable, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+
+from doaiq_stats._core.arrays import Ints
+from doaiq_stats._core.checks import require_columns, require_complete
+from doaiq_stats._core.errors import InputError, listing
+
+Columns = Hashable | Sequence[Hashable] | None
+
+
+def column_list(columns: Columns, name: str) -> list[Hashable]:
+    """One column name, several or none, as a list."""
+    if isinstance(columns, pd.Series | pd.DataFrame):
+        raise InputError(f"{name} takes column names; add these values to the data as a column.")
+    if isinstance(columns, list | tuple | pd.Index | np.ndarray):
+        return list(dict.fromkeys(columns))
+    return [] if columns is None else [columns]
+
+
+def unit_columns(unit: Columns, hierarchy: Columns) -> list[Hashable]:
+    """The columns that identify a unit: in a hierarchy, its level and every level above."""
+    units, levels = column_list(unit, "unit"), column_list(hierarchy, "hierarchy")
+    if not levels:
+        return units
+    if len(units) != 1 or units[0] not in levels:
+        raise InputError(
+            f"With a hierarchy, unit names the level to hold out: one of {listing(levels)}; "
+            f"got {unit!r}."
+        )
+    return levels[: levels.index(units[0]) + 1]
+
+
+def require_factors(data: pd.DataFrame, columns: Sequence[Hashable]) -> None:
+    """Raise unless the data has rows, and a value of every factor in each."""
+    require_columns(data, columns, what="the data")
+    if not len(data):
+        raise InputError("The data has no rows.")
+    for column in columns:
+        require_complete(data[column])
+
+
+def row_hashes(data: pd.DataFrame, *, index: bool = False) -> np.ndarray:
+    """A 64-bit digest of each row's values."""
+    return pd.util.hash_pandas_object(data, index=index, categorize=False).to_numpy()
+
+
+def pair_codes(outer: Ints, inner: Ints) -> Ints:
+    """Number the combinations that occur, in sorted order."""
+    return pd.factorize(outer * (inner.max() + 1) + inner, sort=True)[0]
+
+
+@dataclass(frozen=True)
+class Factor:
+    """The levels of some columns taken together, numbered in sorted order."""
+
+    table: pd.DataFrame
+    codes: Ints
+
+    @classmethod
+    def of(cls, data: pd.DataFrame, columns: Sequence[Hashable]) -> "Factor":
+        """With no columns, all the rows share one level."""
+        codes = np.zeros(len(data), dtype=np.int64)
+        for position, column in enumerate(columns):
+            levels = pd.factorize(data[column], sort=True)[0]
+            codes = pair_codes(codes, levels) if position else levels
+        return cls(data[list(columns)], codes)
+
+    @classmethod
+    def units(cls, data: pd.DataFrame, columns: Sequence[Hashable]) -> "Factor":
+        """With no columns, each row is a unit, known by its index label."""
+        if columns:
+            return cls.of(data, columns)
+        codes = pd.factorize(data.index.to_flat_index(), sort=True, use_na_sentinel=False)[0]
+        if not data.index.is_unique:
+            codes = np.argsort(np.lexsort([row_hashes(data), codes]))
+        return cls(pd.DataFrame({"row": data.index.to_flat_index()}), codes)
+
+    @property
+    def size(self) -> int:
+        return int(self.codes.max()) + 1
+
+    def per_level(self, values: np.ndarray) -> np.ndarray:
+        """For each level, the value in one of its rows."""
+        picked = np.empty(self.size, dtype=values.dtype)
+        picked[self.codes] = values
+        return picked
+
+    def levels_where_varies(self, values: np.ndarray) -> Ints:
+        """The levels whose rows do not all share one value."""
+        return np.unique(self.codes[self.per_level(values)[self.codes] != values])
+
+    def names(self, levels: Ints) -> list[Hashable]:
+        """The user's own names for some levels."""
+        rows = self.table.iloc[self.per_level(np.arange(len(self.codes)))[levels]]
+        if rows.shape[1] == 1:
+            return rows.iloc[:, 0].tolist()
+        return list(rows.itertuples(index=False, name=None))
+
+
+def strata_of_units(units: Factor, strata: Factor) -> Ints:
+    """Each unit's stratum, which must be the same in all its rows."""
+    if len(mixed := units.levels_where_varies(strata.codes)):
+        unit, stratify = list(units.table), list(strata.table)
+        raise InputError(
+            f"The stratum {listing(stratify)} varies within unit {listing(units.names(mixed))} "
+            f"of {listing(unit)}. Stratify by something that is constant in each unit or, if "
+            f"the ids restart in each stratum, pass unit={list(dict.fromkeys(stratify + unit))}."
+        )
+    return units.per_level(strata.codes)
+
+
+def time_codes(column: pd.Series) -> tuple[Ints, pd.Index]:
+    """Each row's rank among the distinct times, and those times in order."""
+    if column.dtype.kind not in "iufmM" and not isinstance(column.dtype, pd.PeriodDtype):
+        raise InputError(
+            f"The time column {column.name!r} must hold numbers, dates or durations, but has "
+            f"{listing(column.head(1))}. Convert it with pd.to_numeric or pd.to_datetime."
+        )
+    return pd.factorize(column, sort=True)
+
+
+def count_times(times: pd.Index, *, up_to: object) -> int:
+    """How many of the sorted times are no later than a horizon."""
+    try:
+        return int((times <= up_to).sum())
+    except TypeError:
+        raise InputError(f"horizon must be a time like {times[0]}; got {up_to!r}.") from None
+
+
+def count_times_before(times: pd.Index, start: int, gap: object) -> int:
+    """How many of the sorted times lie more than `gap` before the one at `start`."""
+    if gap is None:
+        return start
+    try:
+        limit = times[start] - (pd.Timedelta(gap) if isinstance(gap, str) else gap)
+        if limit <= times[start]:
+            return int((times < limit).sum())
+    except (TypeError, ValueError):
+        pass
+    raise InputError(
+        f"gap must be zero or more, in the time column's own terms: a number for numbers, a "
+        f"duration such as '7D' for dates; got {gap!r}."
+    )

@@ -1,0 +1,204 @@
+"""A split plan: a value that says which rows go where, in every split."""
+
+from collections.abc import Hashable, Iterator
+from dataclasses import dataclass, field
+from functools import cached_property
+from hashlib import sha256
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+import pandas as pd
+
+from doaiq_stats._core.arrays import Ints
+from doaiq_stats._core.errors import InputError
+from doaiq_stats._core.result import Result
+from doaiq_stats.validation.alignment import positions_in
+from doaiq_stats.validation.deals import HOLDOUT, NEITHER, PART_NAMES, TEST, TRAINING, Deal
+from doaiq_stats.validation.factors import Factor, row_hashes
+from doaiq_stats.validation.scheme import Scheme
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
+SPLITS_SHOWN = 10
+
+
+@dataclass(frozen=True, eq=False)
+class Split:
+    """One split. Its parts are row positions in the plan's data, counted from 0.
+
+    `repeat` and `fold` count from 1. `test` is empty unless the split is three-way.
+    """
+
+    id: str
+    repeat: int
+    fold: int
+    _deal: Deal = field(repr=False)
+
+    @property
+    def labels(self) -> np.ndarray:
+        """Each row's part: 0 training, 1 holdout, 2 test, -1 neither."""
+        return self._deal.labels(self.fold - 1)
+
+    @property
+    def train(self) -> Ints:
+        return np.flatnonzero(self.labels == TRAINING)
+
+    @property
+    def holdout(self) -> Ints:
+        return np.flatnonzero(self.labels == HOLDOUT)
+
+    @property
+    def test(self) -> Ints:
+        return np.flatnonzero(self.labels == TEST)
+
+    @property
+    def neither(self) -> Ints:
+        """Rows after the horizon or in a gap, and crossed cells that belong to no side."""
+        return np.flatnonzero(self.labels == NEITHER)
+
+    @property
+    def parts(self) -> tuple[Ints, ...]:
+        """Training and holdout rows, then test rows if there are any."""
+        labels = self.labels
+        return tuple(np.flatnonzero(labels == part) for part in range(labels.max() + 1))
+
+
+class SplitPlan(Result):
+    """The splits of one table. A single split unpacks into its DataFrames.
+
+    `data` is the table, `splits` a list of `Split`, and `scheme` the partitioning factors.
+    A plan also serves as `cv=` in scikit-learn, which never sees the test part.
+    """
+
+    title = "Split plan"
+
+    def __init__(
+        self, data: pd.DataFrame, scheme: Scheme, deals: list[Deal], remarks: list[str]
+    ) -> None:
+        self.data, self.scheme = data.copy(deep=False), scheme
+        self._deals, self._remarks = deals, remarks
+        self.splits = [
+            Split(self._name(repeat, fold), repeat, fold, deal)
+            for repeat, deal in enumerate(deals, 1)
+            for fold in range(1, len(deal) + 1)
+        ]
+
+    def _name(self, repeat: int, fold: int) -> str:
+        if len(self._deals[0]) == 1:
+            return f"Split {repeat}"
+        return f"Fold {fold}" if len(self._deals) == 1 else f"Repeat {repeat}, fold {fold}"
+
+    def frames(self) -> Iterator[tuple[pd.DataFrame, ...]]:
+        """For each split, its training and holdout (and test) rows as DataFrames."""
+        for split in self.splits:
+            yield tuple(self.data.take(rows) for rows in split.parts)
+
+    def __iter__(self) -> Iterator[pd.DataFrame]:
+        if len(self.splits) > 1:
+            raise InputError(
+                f"This plan has {len(self.splits)} splits; loop over plan.frames() to get each."
+            )
+        return iter(next(self.frames()))
+
+    def split(
+        self, X: Any = None, y: Any = None, groups: Any = None
+    ) -> Iterator[tuple[Ints, Ints]]:
+        """Training and holdout positions in X, whose rows are matched to the data by index."""
+        positions = positions_in(self.data, X, y)
+        for split in self.splits:
+            labels = split.labels[positions]
+            train, holdout = np.flatnonzero(labels == TRAINING), np.flatnonzero(labels == HOLDOUT)
+            if not (len(train) and len(holdout)):
+                raise InputError(
+                    f"X has no rows on one side of {split.id}. A plan is fixed; to split a "
+                    "subset afresh, as nested cross validation does, use BefittingKFold."
+                )
+            yield train, holdout
+
+    def get_n_splits(self, X: Any = None, y: Any = None, groups: Any = None) -> int:
+        return len(self.splits)
+
+    @cached_property
+    def fingerprint(self) -> str:
+        """Equal for two plans that send the same units to the same parts, in any row order."""
+        timed = [self.scheme.time] if self.scheme.forward else []
+        columns = [*self.scheme.held[0], *self.scheme.held[-1], *timed]
+        keys = row_hashes(self.data[columns], index=not columns)
+        digest = sha256()
+        for deal in self._deals:
+            for array in deal.arrays:
+                mixed = pd.util.hash_array(keys ^ pd.util.hash_array(array.astype(np.int64)))
+                digest.update(str(mixed.sum()).encode())
+        return digest.hexdigest()[:16]
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, SplitPlan) and self.fingerprint == other.fingerprint
+
+    def __hash__(self) -> int:
+        return hash(self.fingerprint)
+
+    def tidy(self) -> pd.DataFrame:
+        """The partitioning factors and a `validation` column, under the data's index.
+
+        The column holds each row's part or, for K folds, the fold that holds it out. Repeats
+        are stacked, and numbered in a `repeat` column.
+        """
+        factors = self.data[self.scheme.columns]
+        tables = [factors.assign(validation=deal.column()) for deal in self._deals]
+        if len(tables) > 1:
+            tables = [table.assign(repeat=number) for number, table in enumerate(tables, 1)]
+        table = pd.concat(tables)
+        column = table["validation"].astype("category").cat.remove_unused_categories()
+        return table.assign(validation=column.array)
+
+    def summary_table(self) -> pd.DataFrame:
+        """Rows and units in each part of the first splits, by stratum where there are few."""
+        counted = [Factor.of(self.data, columns) for columns in self.scheme.held if columns]
+        strata = Factor.of(self.data, self.scheme.stratify)
+        shown = np.arange(strata.size if 1 < strata.size <= 4 else 0)
+        stratum_names = strata.names(shown) if len(shown) else []
+        records = []
+        for split in self.splits[:SPLITS_SHOWN]:
+            labels = split.labels
+            for part, name in PART_NAMES.items():
+                if not (rows := labels == part).any():
+                    continue
+                record: dict[str, Any] = {"split": split.id, "part": name, "rows": rows.sum()}
+                for factor in counted:
+                    heading = "units" if len(counted) == 1 else f"levels of {_joined(factor)}"
+                    record[heading] = len(pd.unique(factor.codes[rows]))
+                for stratum, level in zip(shown, stratum_names, strict=True):
+                    inside = rows & (strata.codes == stratum)
+                    record[f"{_joined(strata)}={level}"] = (
+                        len(pd.unique(counted[0].codes[inside])) if counted else inside.sum()
+                    )
+                records.append(record)
+        return pd.DataFrame(records)
+
+    def notes(self) -> list[str]:
+        count = len(self.splits)
+        shown = f" (the first {SPLITS_SHOWN} are shown)" if count > SPLITS_SHOWN else ""
+        return [
+            self.scheme.describe(),
+            *self._remarks,
+            f"{count:,} split{'s' * (count > 1)}{shown} of {len(self.data):,} rows; "
+            f"fingerprint {self.fingerprint}.",
+        ]
+
+    def plot(
+        self, *, x: Hashable | None = None, y: Hashable | None = None, split: int = 0
+    ) -> "Figure":
+        """Where the rows go. With `y`, one split's traces above a naive split of equal size.
+
+        `x` defaults to the time column.
+        """
+        from doaiq_stats.validation import plan_plots
+
+        if y is None and x is None:
+            return plan_plots.plot_map(self)
+        return plan_plots.plot_traces(self, self.scheme.time if x is None else x, y, split)
+
+
+def _joined(factor: Factor) -> str:
+    return ", ".join(map(str, factor.table))
