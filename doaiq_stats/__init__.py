@@ -11,9 +11,58 @@ __version__ = "0.1.0"
 if TYPE_CHECKING:
     from doaiq_stats._core.errors import DoaiqError as DoaiqError
     from doaiq_stats._core.errors import InputError as InputError
+    from doaiq_stats._core.errors import StudyError as StudyError
+    from doaiq_stats._core.errors import TooLargeError as TooLargeError
+    from doaiq_stats.design import Categorical as Categorical
+    from doaiq_stats.design import Continuous as Continuous
+    from doaiq_stats.design import Integer as Integer
+    from doaiq_stats.design import Mixture as Mixture
+    from doaiq_stats.design import Space as Space
+    from doaiq_stats.design import compare_designs as compare_designs
+    from doaiq_stats.design import cross_array as cross_array
+    from doaiq_stats.design import diagnose_design as diagnose_design
+    from doaiq_stats.design import maxpro_criterion as maxpro_criterion
+    from doaiq_stats.design import maxpro_design as maxpro_design
+    from doaiq_stats.reporting import report as report
+    from doaiq_stats.study import Study as Study
+    from doaiq_stats.surrogate import AdditiveGP as AdditiveGP
+    from doaiq_stats.surrogate import LinearBenchmark as LinearBenchmark
+    from doaiq_stats.validation import SVEM as SVEM
+    from doaiq_stats.validation import BefittingKFold as BefittingKFold
+    from doaiq_stats.validation import InfoQ as InfoQ
+    from doaiq_stats.validation import audit_split as audit_split
+    from doaiq_stats.validation import befitting_split as befitting_split
+    from doaiq_stats.validation import bootstrap as bootstrap
+    from doaiq_stats.validation import compare_validation as compare_validation
+    from doaiq_stats.validation import describe_structure as describe_structure
 
 _NAMES_BY_MODULE = {
-    "_core.errors": ["DoaiqError", "InputError"],
+    "_core.errors": ["DoaiqError", "InputError", "StudyError", "TooLargeError"],
+    "design": [
+        "Categorical",
+        "Continuous",
+        "Integer",
+        "Mixture",
+        "Space",
+        "compare_designs",
+        "cross_array",
+        "diagnose_design",
+        "maxpro_criterion",
+        "maxpro_design",
+    ],
+    "reporting": ["report"],
+    "study": ["Study"],
+    "surrogate": ["AdditiveGP", "LinearBenchmark"],
+    "validation": [
+        "BefittingKFold",
+        "InfoQ",
+        "SVEM",
+        "audit_split",
+        "befitting_split",
+        "bootstrap",
+        "compare_validation",
+        "describe_structure",
+    ],
 }
 _MODULE_OF = {name: module for module, names in _NAMES_BY_MODULE.items() for name in names}
 __all__ = sorted(_MODULE_OF)

@@ -1,4 +1,15 @@
+from pathlib import Path
+
+import pandas as pd
+import pytest
 from hypothesis import settings
 
 settings.register_profile("quick", max_examples=40, deadline=None, derandomize=True, database=None)
 settings.load_profile("quick")
+
+
+@pytest.fixture(scope="session")
+def reference():
+    return lambda name: pd.read_csv(
+        Path(__file__).parent / "reference" / name
+    )

@@ -16,6 +16,10 @@ class TooLargeError(InputError):
     """The input is past a stated size limit."""
 
 
+class StudyError(DoaiqError):
+    """A study's folder cannot be used as asked; every run finished so far is kept."""
+
+
 class MissingExtraError(DoaiqError, ImportError):
     """A feature needs an optional dependency that is not installed."""
 

@@ -1,0 +1,104 @@
+"""The default search: simulated annealing over all factors at once, then a Newton polish."""
+
+import numpy as np
+
+from doaiq_stats._core.arrays import Floats, Ints
+from doaiq_stats._core.progress import progress_bar
+from doaiq_stats.design.criterion import log_weights
+from doaiq_stats.design.kernels import shift_sweeps, swap_sweeps
+from doaiq_stats.design.mixture import Mixture
+from doaiq_stats.design.space import Space
+
+_SWEEPS = 600  # at effort 1; a sweep proposes one move for every value in the design
+_FULL_EFFORT_SIZE = 400_000  # runs^2 x columns, beyond which sweeps grow fewer
+_STAGES = 30
+# First and last temperatures, relative to the mean weight that a run carries.
+_SWAP_COOLING = (0.4, 0.04)
+_SHIFT_COOLING = (0.6, 0.05)
+_REACH = 0.15  # the share of the ranks within which a continuous value finds its partner
+
+
+class Search:
+    """A design on the unit scale whose last runs may move, with its cached pair weights."""
+
+    def __init__(self, space: Space, unit: Floats, fixed: int, rng: np.random.Generator) -> None:
+        self._unit, self._varies, self._rng = unit, space.varies, rng
+        self.x = np.ascontiguousarray(unit.T[self._varies])
+        self.offsets = space.offsets[self._varies]
+        self.movable = np.arange(fixed, len(unit))
+        position = np.cumsum(self._varies) - 1
+        self._mixtures: list[tuple[Ints, Floats, Floats]] = []
+        plain = []
+        for factor, block in space.blocks():
+            free = self._varies[block]
+            if not isinstance(factor, Mixture):
+                plain += position[block][free].tolist()
+            elif free.sum() > 1:
+                lower, upper = factor.reachable
+                self._mixtures.append((position[block][free], lower[free], upper[free]))
+        self._plain = np.array(plain, dtype=np.int64)
+        self.reweigh()
+
+    def reweigh(self) -> None:
+        """Compute the pair weights afresh, scaled so that the largest is 1."""
+        logs = log_weights(self.x, self.x, self.offsets)
+        np.fill_diagonal(logs, -np.inf)
+        # Pairs of fixed runs are a constant, and an infinite one if they tie.
+        logs[: self.movable[0], : self.movable[0]] = -np.inf
+        self.log_scale = logs.max()
+        logs -= self.log_scale
+        self.weights = np.exp(logs, out=logs)
+
+    def anneal(self, sweeps: int) -> None:
+        """Cool in stages, exchanging plain columns' values and moving mass within mixtures."""
+        stages = min(sweeps, _STAGES)
+        movable = len(self.movable)
+        values = np.ascontiguousarray(self.x[self._plain][:, self.movable])
+        ranked = self.movable[np.argsort(values, kind="stable")]
+        offsets = self.offsets[self._plain]
+        # Discrete columns repeat their values, so a useful partner may be at any rank.
+        reaches = np.minimum(np.where(offsets > 0, movable, 2 + _REACH * movable), movable - 1.0)
+        state = (self.x, self.weights)
+        with progress_bar(stages, "MaxPro search", unit="stage") as bar:
+            for stage in range(stages):
+                swap_heat, shift_heat = (
+                    first * (last / first) ** ((stage + 1) / stages)
+                    for first, last in (_SWAP_COOLING, _SHIFT_COOLING)
+                )
+                length = (sweeps + stage) // stages
+                if len(self._plain):
+                    plain = (self._plain, ranked, offsets, reaches)
+                    swap_sweeps(*state, *plain, swap_heat, length, self._rng)
+                for mixture in self._mixtures:
+                    shift_sweeps(
+                        *state, self.movable, *mixture, True, shift_heat, length, self._rng
+                    )
+                bar.update()
+
+    def polish(self, sweeps: int, runs: Ints, *, latin: bool = False) -> None:
+        """Move the continuous values of `runs` downhill; a Latin hypercube keeps its levels."""
+        groups = [(*mixture, True) for mixture in self._mixtures]
+        columns = self._plain[self.offsets[self._plain] == 0]
+        if len(columns) and not latin:
+            groups.append((columns, np.zeros(len(columns)), np.ones(len(columns)), False))
+        for _ in range(0, sweeps, 5):
+            for group in groups:
+                shift_sweeps(self.x, self.weights, runs, *group, 0.0, 5, self._rng)
+
+    def new_runs(self) -> Floats:
+        """The movable runs as they now stand, on the unit scale."""
+        unit = self._unit.copy()
+        unit[:, self._varies] = self.x.T
+        return unit[self.movable]
+
+
+def anneal_design(
+    space: Space, unit: Floats, fixed: int, *, effort: float, latin: bool, rng: np.random.Generator
+) -> Floats:
+    """Improve the rows of `unit` after the first `fixed`, and return them."""
+    search = Search(space, unit, fixed, rng)
+    size = len(search.movable) * search.x.size
+    sweeps = max(1, round(effort * _SWEEPS * min(1, _FULL_EFFORT_SIZE / size) ** 0.45))
+    search.anneal(sweeps)
+    search.polish(min(5 + sweeps // 12, 200), search.movable, latin=latin)
+    return search.new_runs()

@@ -1,0 +1,100 @@
+"""Cross arrays: every row of one table with every row of the others."""
+
+from collections import Counter
+from collections.abc import Mapping, Sequence
+from math import prod
+from typing import Any, TypeAlias
+
+import numpy as np
+import pandas as pd
+
+from doaiq_stats._core.errors import InputError, TooLargeError, listing
+from doaiq_stats._core.seeds import RandomState, generator
+from doaiq_stats.design.factors import Categorical, Continuous
+from doaiq_stats.design.maxpro import maxpro_design
+from doaiq_stats.design.mixture import Mixture
+from doaiq_stats.design.space import Space
+
+MOST_CROSSED_ROWS = 10_000_000
+
+Block: TypeAlias = pd.DataFrame | pd.Series | Mapping[str, Sequence[Any]] | Categorical
+
+
+def cross_array(*blocks: Block) -> pd.DataFrame:
+    """Every combination of one row from each block; the last block varies fastest.
+
+    A block is a DataFrame, a named Series, a dict of columns or a Categorical. A cross array
+    visits few distinct values of each factor, so `maxpro_design` usually learns more per run.
+
+    >>> cross_array({"depth": [2, 4]}, Categorical("data", ["a", "b"]))
+       depth data
+    0      2    a
+    1      2    b
+    2      4    a
+    3      4    b
+    """
+    tables = [_as_table(block, position) for position, block in enumerate(blocks, start=1)]
+    if not tables:
+        raise InputError("cross_array needs at least one block.")
+    names = Counter(column for table in tables for column in table.columns)
+    if repeated := [name for name, count in names.items() if count > 1]:
+        raise InputError(f"Column {listing(repeated)} is in more than one block; keep it in one.")
+    shape = [len(table) for table in tables]
+    if prod(shape) > MOST_CROSSED_ROWS:
+        raise TooLargeError(
+            f"The cross array would have {prod(shape):,} rows; the limit is {MOST_CROSSED_ROWS:,}."
+        )
+    positions = np.unravel_index(np.arange(prod(shape)), shape)
+    parts = [
+        table.iloc[rows].reset_index(drop=True)
+        for table, rows in zip(tables, positions, strict=True)
+    ]
+    return pd.concat(parts, axis=1)
+
+
+def _as_table(block: Block, position: int) -> pd.DataFrame:
+    if isinstance(block, Categorical):
+        block = block.decode(np.arange(len(block.levels), dtype=float)[:, None])
+    named_series = isinstance(block, pd.Series) and block.name is not None
+    if not (named_series or isinstance(block, pd.DataFrame | Mapping)):
+        raise InputError(
+            f"Block {position} has no column names. Pass a DataFrame, a named Series, "
+            "a Categorical or a dict such as {'dataset': ['mnist', 'fashion']}."
+        )
+    table = pd.DataFrame(block)
+    if table.empty:
+        raise InputError(f"Block {position} is empty, so the cross array would have no runs.")
+    return table
+
+
+def paper_space(*, least_share: float = 0.01, largest_share: float = 1.0) -> Space:
+    """The factors of the study by Lian et al., with bounds on the ten class shares.
+
+    >>> paper_space().columns[-4:]
+    ['weight_ratio', 'alpha', 'mislabel_rate', 'dataset']
+    """
+    return Space(
+        Mixture("share", 10, lower=least_share, upper=largest_share),
+        Continuous("weight_ratio", 1 / 500, 500, log=True),
+        Continuous("alpha", 1, 3),
+        Continuous("mislabel_rate", 0.1, 0.5),
+        Categorical("dataset", ["mnist", "fashion"]),
+    )
+
+
+def paper_design(
+    *, least_share: float = 0.01, largest_share: float = 1.0, random_state: RandomState = None
+) -> pd.DataFrame:
+    """The array of Lian et al.: 50 mixtures x a 20-run Latin hypercube x 2 data sets.
+
+    >>> paper_design(random_state=1).shape
+    (2000, 14)
+    """
+    rng = generator(random_state)
+    shares, *numeric, dataset = paper_space(least_share=least_share, largest_share=largest_share)
+    assert isinstance(dataset, Categorical)
+    return cross_array(
+        maxpro_design(Space(shares), 50, random_state=rng),
+        maxpro_design(Space(*numeric), 20, latin=True, random_state=rng),
+        dataset,
+    )

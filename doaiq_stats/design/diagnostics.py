@@ -1,0 +1,134 @@
+"""How well a design fills its space, wherever it was made."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from itertools import combinations
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+import pandas as pd
+
+from doaiq_stats._core.arrays import Floats
+from doaiq_stats._core.errors import InputError
+from doaiq_stats._core.result import Result
+from doaiq_stats._core.seeds import RandomState, generator, root_seed
+from doaiq_stats.design.criterion import criterion_on_unit_scale, with_space
+from doaiq_stats.design.distances import coordinates, nearest_distances
+from doaiq_stats.design.space import Space
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
+_PROBES = 20_000
+
+
+@dataclass(frozen=True, repr=False, eq=False)
+class DesignDiagnostics(Result):
+    """Space-filling measures of one or more designs, a row each.
+
+    `projections` has the smallest distance between two runs in each pair of continuous columns.
+    """
+
+    title = "Design diagnostics"
+    space: Space
+    designs: dict[str, pd.DataFrame]
+    measures: pd.DataFrame
+    projections: pd.DataFrame
+
+    def tidy(self) -> pd.DataFrame:
+        return self.measures.copy()
+
+    def notes(self) -> list[str]:
+        return [
+            "Lower is better for criterion and fill_distance, higher for min_distance, min_gap_1d "
+            "and min_distance_2d. Distances are on the unit scale. pm1 and pm2 are the measures "
+            "of Lian et al., which also reward uneven designs."
+        ]
+
+    def plot(self) -> "Figure":
+        """Pairs of columns, with the designs overlaid."""
+        from doaiq_stats.design.plots import plot_pairs
+
+        return plot_pairs(self.designs, self.space)
+
+
+def diagnose_design(
+    design: pd.DataFrame | Floats, space: Space | None = None, *, random_state: RandomState = 0
+) -> DesignDiagnostics:
+    """The criterion, minimum distance, fill distance and worst projections of a design.
+
+    The fill distance is the radius of the largest hole. It is estimated, from below, by 20,000
+    uniform probes of the space, which `random_state` draws.
+
+    >>> diagnose_design([[0, 0], [0.5, 1], [1, 0.5]]).tidy().min_gap_1d.item()
+    0.5
+    """
+    return compare_designs({"design": design}, space, random_state=random_state)
+
+
+def compare_designs(
+    designs: Mapping[str, pd.DataFrame | Floats],
+    space: Space | None = None,
+    *,
+    random_state: RandomState = 0,
+) -> DesignDiagnostics:
+    """The measures of `diagnose_design` for several named designs, side by side.
+
+    >>> import doaiq_stats as dq
+    >>> space = dq.Space(dq.Mixture("x", 4))
+    >>> designs = {"maxpro": dq.maxpro_design(space, 20), "random": space.sample(20)}
+    >>> compare_designs(designs, space).tidy().set_index("design").criterion.idxmin()
+    'maxpro'
+    """
+    tables, space = named_designs(designs, space)
+    probes = coordinates(space.draw(_PROBES, generator(root_seed(random_state))), space)
+    measures, projections = [], []
+    for name, table in tables.items():
+        unit = space.encode(table, what=f"design {name!r}")
+        criterion = criterion_on_unit_scale(unit, space)
+        points = coordinates(unit, space)
+        nearest = nearest_distances(points)
+        pairs, worst = _projections(unit, space)
+        projections.append(pairs.assign(design=name))
+        measures.append(
+            {
+                "design": name,
+                "runs": len(unit),
+                "criterion": criterion,
+                "min_distance": nearest.min(),
+                "fill_distance": nearest_distances(points, probes).max(),
+                **worst,
+                "pm1": len(unit) * nearest.var() / nearest.mean() if nearest.any() else 0.0,
+                "pm2": nearest.max(),
+            }
+        )
+    stacked = pd.concat(projections, ignore_index=True)[["design", "first", "second", "distance"]]
+    return DesignDiagnostics(space, tables, pd.DataFrame(measures), stacked)
+
+
+def named_designs(designs: Any, space: Space | None) -> tuple[dict[str, pd.DataFrame], Space]:
+    """One design, or a dict of them, as tables by name, with the space they share."""
+    named = designs if isinstance(designs, Mapping) else {"design": designs}
+    if not named:
+        raise InputError("Pass at least one design, as {name: design}.")
+    tables = {str(name): with_space(design, space)[0] for name, design in named.items()}
+    return tables, with_space(pd.concat(tables.values()), space)[1]
+
+
+def _projections(unit: Floats, space: Space) -> tuple[pd.DataFrame, dict[str, Any]]:
+    """Each pair of continuous columns, worst first, and the worst 1-D and 2-D projections."""
+    names = space.columns
+    continuous = np.flatnonzero(space.varies & (space.offsets == 0))
+    rows = [
+        (names[first], names[second], nearest_distances(unit[:, [first, second]]).min())
+        for first, second in combinations(continuous, 2)
+    ]
+    pairs = pd.DataFrame(rows, columns=["first", "second", "distance"]).sort_values("distance")
+    worst: dict[str, Any] = {}
+    if len(continuous):
+        gaps = np.diff(np.sort(unit[:, continuous], axis=0), axis=0).min(axis=0)
+        worst |= {"min_gap_1d": gaps.min(), "worst_1d": names[continuous[gaps.argmin()]]}
+    if len(pairs):
+        first, second, distance = pairs.iloc[0]
+        worst |= {"min_distance_2d": distance, "worst_2d": f"{first}, {second}"}
+    return pairs, worst

@@ -1,0 +1,232 @@
+"""The kinds of factor, and how each maps between natural units and the unit scale."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Iterable
+from dataclasses import KW_ONLY, dataclass
+from math import isfinite
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from doaiq_stats._core.arrays import Bools, Floats
+from doaiq_stats._core.checks import finite_number, finite_values, require_complete, whole_number
+from doaiq_stats._core.errors import InputError, listing
+
+# Values that went through a text file may lie this far outside the unit range.
+ROUNDING = 1e-6
+
+
+class Factor(ABC):
+    """One input of an experiment, which fills one or more columns of a design."""
+
+    name: str
+
+    @property
+    def columns(self) -> tuple[str, ...]:
+        """The design columns that this factor fills."""
+        return (self.name,)
+
+    @property
+    def varies(self) -> tuple[bool, ...]:
+        """For each column, whether it can take more than one value."""
+        return (True,)
+
+    @property
+    def offset(self) -> float:
+        """What the MaxPro criterion adds to a distance: 1 / levels, or 0 if continuous."""
+        return 0.0
+
+    @abstractmethod
+    def encode(self, table: pd.DataFrame, *, check_bounds: bool = True) -> Floats:
+        """This factor's columns of `table` on the unit scale, shape (rows, columns)."""
+
+    @abstractmethod
+    def decode(self, unit: Floats) -> dict[str, Any]:
+        """The columns in natural units, from an array as `encode` returns it."""
+
+    @abstractmethod
+    def draw(self, count: int, rng: np.random.Generator) -> Floats:
+        """Uniformly random values, as `encode` returns them."""
+
+
+def check_name(name: Any) -> None:
+    if not isinstance(name, str) or not name:
+        raise InputError(f"A factor's name must be a non-empty string; got {name!r}.")
+
+
+def refuse_outside(column: pd.Series, outside: Bools, lower: float, upper: float) -> None:
+    if outside.any():
+        raise InputError(
+            f"Column {column.name!r} must lie from {lower:g} to {upper:g}, but has "
+            f"{listing(column[outside], most=1)} in row {listing(column.index[outside])}. "
+            "Correct the values or widen the factor's bounds."
+        )
+
+
+@dataclass(frozen=True)
+class Interval(Factor):
+    """What continuous and integer factors share: two bounds, and a linear or log scale."""
+
+    name: str
+    lower: float
+    upper: float
+    _: KW_ONLY
+    log: bool = False
+
+    def __post_init__(self) -> None:
+        check_name(self.name)
+        for bound in ("lower", "upper"):
+            label = f"The {bound} bound of {self.name!r}"
+            object.__setattr__(self, bound, self._bound(getattr(self, bound), label))
+        if self.lower >= self.upper:
+            raise InputError(
+                f"The lower bound of {self.name!r} ({self.lower:g}) must be below its upper bound "
+                f"({self.upper:g}). Swap them or, to fix a value, use a one-level Categorical."
+            )
+        if self.log and self.lower <= 0:
+            raise InputError(
+                f"{self.name!r} is on a log scale, so its lower bound must be positive; "
+                f"got {self.lower:g}."
+            )
+
+    def _bound(self, value: Any, label: str) -> float:
+        return finite_number(value, label)
+
+    def to_unit(self, values: Floats) -> Floats:
+        """Natural values on the scale where the bounds are 0 and 1."""
+        if self.log:
+            return np.log(values / self.lower) / np.log(self.upper / self.lower)
+        return (values - self.lower) / (self.upper - self.lower)
+
+    def from_unit(self, unit: Floats) -> Floats:
+        """The inverse of `to_unit`; 0 and 1 give the bounds exactly."""
+        if self.log:
+            values = self.lower ** (1 - unit) * self.upper**unit
+        else:
+            values = self.lower * (1 - unit) + self.upper * unit
+        return np.clip(values, self.lower, self.upper)
+
+    def encode(self, table: pd.DataFrame, *, check_bounds: bool = True) -> Floats:
+        column = table[self.name]
+        values = finite_values(column)
+        if self.log:
+            refuse_outside(column, values <= 0, self.lower, self.upper)
+        unit = self.to_unit(values)
+        if check_bounds:
+            refuse_outside(column, abs(unit - 0.5) > 0.5 + ROUNDING, self.lower, self.upper)
+        return unit[:, None]
+
+
+class Continuous(Interval):
+    """A number between two bounds; with `log=True`, runs spread evenly over its logarithm.
+
+    >>> Continuous("learning_rate", 1e-4, 0.1, log=True)
+    Continuous(name='learning_rate', lower=0.0001, upper=0.1, log=True)
+    """
+
+    def decode(self, unit: Floats) -> dict[str, Any]:
+        return {self.name: self.from_unit(unit[:, 0])}
+
+    def draw(self, count: int, rng: np.random.Generator) -> Floats:
+        return rng.random((count, 1))
+
+
+class Integer(Interval):
+    """A whole number between two bounds, both included.
+
+    >>> Integer("depth", 2, 12).level_count
+    11
+    """
+
+    def _bound(self, value: Any, label: str) -> float:
+        return whole_number(value, label, least=None)
+
+    @property
+    def level_count(self) -> int:
+        """How many values the factor can take."""
+        return int(self.upper - self.lower) + 1
+
+    @property
+    def offset(self) -> float:
+        return 1 / self.level_count
+
+    def snap(self, unit: Floats) -> Floats:
+        """The nearest unit-scale values that stand for whole numbers."""
+        return self.to_unit(np.rint(self.from_unit(unit)))
+
+    def encode(self, table: pd.DataFrame, *, check_bounds: bool = True) -> Floats:
+        column = table[self.name]
+        if check_bounds and (fractional := finite_values(column) % 1 != 0).any():
+            raise InputError(
+                f"Column {self.name!r} must hold whole numbers, but has "
+                f"{listing(column[fractional], most=1)} in row {listing(column.index[fractional])}."
+            )
+        return super().encode(table, check_bounds=check_bounds)
+
+    def decode(self, unit: Floats) -> dict[str, Any]:
+        return {self.name: np.rint(self.from_unit(unit[:, 0])).astype(np.int64)}
+
+    def draw(self, count: int, rng: np.random.Generator) -> Floats:
+        if self.log:
+            return self.snap(rng.random((count, 1)))
+        return rng.integers(self.level_count, size=(count, 1)) / (self.level_count - 1)
+
+
+@dataclass(frozen=True, init=False)
+class Categorical(Factor):
+    """One of several unordered levels: strings, numbers or booleans.
+
+    Its unit scale is the level's position, 0, 1, 2, ...; any two levels are a distance 1 apart.
+
+    >>> Categorical("dataset", ["mnist", "fashion"]).levels
+    ('mnist', 'fashion')
+    """
+
+    name: str
+    levels: tuple[str | float, ...]
+
+    def __init__(self, name: str, levels: Iterable[str | float]) -> None:
+        check_name(name)
+        # A set has no order, so the same seed would not give the same design.
+        if isinstance(levels, str | set | frozenset) or not isinstance(levels, Iterable):
+            raise InputError(f"Give the levels of {name!r} as a list; got {levels!r}.")
+        plain = tuple(level.item() if isinstance(level, np.generic) else level for level in levels)
+        for level in plain:
+            if not (isinstance(level, str) or (isinstance(level, int | float) and isfinite(level))):
+                raise InputError(
+                    f"Level {level!r} of {name!r} is not a string, finite number or boolean. "
+                    "Give it a name, and look the object up inside the response."
+                )
+        if not plain or len(set(plain)) < len(plain):
+            raise InputError(f"{name!r} needs one or more distinct levels; got {list(plain)}.")
+        object.__setattr__(self, "name", name)
+        object.__setattr__(self, "levels", plain)
+
+    @property
+    def varies(self) -> tuple[bool, ...]:
+        return (len(self.levels) > 1,)
+
+    @property
+    def offset(self) -> float:
+        return 1 / len(self.levels)
+
+    def encode(self, table: pd.DataFrame, *, check_bounds: bool = True) -> Floats:
+        column = table[self.name]
+        require_complete(column)
+        codes, seen = pd.factorize(column)
+        position = {level: index for index, level in enumerate(self.levels)}
+        if unknown := [level for level in seen if level not in position]:
+            raise InputError(
+                f"Column {self.name!r} has the unknown level {listing(unknown)}. "
+                f"Its levels are {listing(self.levels)}."
+            )
+        return np.array([position[level] for level in seen], dtype=float)[codes, None]
+
+    def decode(self, unit: Floats) -> dict[str, Any]:
+        one_type = len({type(level) for level in self.levels}) == 1
+        categories = pd.Index(self.levels, dtype=None if one_type else object)
+        return {self.name: pd.Categorical.from_codes(unit[:, 0].astype(int), categories)}
+
+    def draw(self, count: int, rng: np.random.Generator) -> Floats:
+        return rng.integers(len(self.levels), size=(count, 1)).astype(float)

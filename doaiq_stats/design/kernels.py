@@ -1,0 +1,147 @@
+"""The compiled inner loops of the MaxPro search.
+
+A design `x` has one row per column of the experiment and one column per run. `weights[i, j]` is
+proportional to the term of runs i and j in the criterion: 1 / prod(distance^2). A move changes one
+or two factors of each term, so ratios price it in O(runs), with no exp or log. A move that would
+tie two continuous values prices as infinite or NaN, and either fails the acceptance test.
+"""
+
+import numpy as np
+
+from doaiq_stats._core.arrays import Floats, Ints
+from doaiq_stats._core.compiled import compiled
+
+_HOPELESS = 12.0  # a rise of this many temperatures is refused without drawing a number
+_OVERRELAXATION = 1.5  # long Newton steps let a whole column of levels drift together
+
+
+@compiled
+def distance_products(points: Floats, x: Floats, offsets: Floats, out: Floats) -> None:
+    """Fill `out[i, j]` with the product of the distances between point i and run j."""
+    for i in range(points.shape[1]):
+        for j in range(x.shape[1]):
+            out[i, j] = 1.0
+        for k in range(len(offsets)):
+            value, offset = points[k, i], offsets[k]
+            for j in range(x.shape[1]):
+                # Capping at 1 makes any two categorical levels equally far apart.
+                out[i, j] *= min(abs(value - x[k, j]), 1.0) + offset
+
+
+@compiled
+def mean_load(weights: Floats) -> float:
+    """The sum of all pair weights over the number of runs: the unit of temperature."""
+    total = 0.0
+    for i in range(len(weights)):
+        for j in range(len(weights)):
+            total += weights[i, j]
+    return total / (2 * len(weights))
+
+
+@compiled
+def swap_sweeps(
+    x: Floats,
+    weights: Floats,
+    columns: Ints,
+    ranked: Ints,
+    offsets: Floats,
+    reaches: Floats,
+    temperature: float,
+    sweeps: int,
+    rng: np.random.Generator,
+) -> None:
+    """Anneal by exchanging two runs' values in one column, which keeps each column's levels.
+
+    `ranked[c]` lists the movable runs by their value in `columns[c]`. Partners are mostly close in
+    rank, at most `reaches[c]` apart: distant values are almost never worth exchanging.
+    """
+    runs, movable = x.shape[1], ranked.shape[1]
+    for _ in range(sweeps):
+        heat = temperature * mean_load(weights)
+        for c in range(len(columns)):
+            k, offset = columns[c], offsets[c]
+            for rank in range(movable):
+                partner = rank + 1 + int(rng.random() ** 2 * reaches[c])
+                if partner >= movable:
+                    partner -= movable
+                a, b = ranked[c, rank], ranked[c, partner]
+                xa, xb = x[k, a], x[k, b]
+                if xa == xb:
+                    continue
+                rise = 0.0
+                for j in range(runs):
+                    da = (min(abs(xa - x[k, j]), 1.0) + offset) ** 2
+                    db = (min(abs(xb - x[k, j]), 1.0) + offset) ** 2
+                    change = (da - db) * (weights[a, j] * da - weights[b, j] * db) / (da * db)
+                    rise += change if (j != a) & (j != b) else 0.0
+                if rise < 0 or (rise < _HOPELESS * heat and rise < -heat * np.log(rng.random())):
+                    for j in range(runs):
+                        da = (min(abs(xa - x[k, j]), 1.0) + offset) ** 2
+                        db = (min(abs(xb - x[k, j]), 1.0) + offset) ** 2
+                        other = (j != a) & (j != b)
+                        weights[a, j] *= da / db if other else 1.0
+                        weights[b, j] *= db / da if other else 1.0
+                    for j in range(runs):
+                        weights[j, a], weights[j, b] = weights[a, j], weights[b, j]
+                    x[k, a], x[k, b] = xb, xa
+                    ranked[c, rank], ranked[c, partner] = b, a
+
+
+@compiled
+def shift_sweeps(
+    x: Floats,
+    weights: Floats,
+    movable: Ints,
+    columns: Ints,
+    lower: Floats,
+    upper: Floats,
+    mixture: bool,
+    temperature: float,
+    sweeps: int,
+    rng: np.random.Generator,
+) -> None:
+    """Move single values within their bounds; in a mixture, another component pays for each move.
+
+    Steps are random at a positive temperature, and Newton steps downhill at zero.
+    """
+    runs = x.shape[1]
+    for _ in range(sweeps):
+        heat = temperature * mean_load(weights)
+        for a in movable:
+            for c in range(len(columns)):
+                payer = c
+                if mixture:
+                    payer = int(rng.random() * (len(columns) - 1))
+                    payer += payer >= c
+                k, m = columns[c], columns[payer]
+                old, old_paid = x[k, a], x[m, a]
+                least, most = lower[c] - old, upper[c] - old
+                if mixture:
+                    least = max(least, old_paid - upper[payer])
+                    most = min(most, old_paid - lower[payer])
+                if temperature > 0:
+                    step = least + (most - least) * rng.random()
+                else:
+                    slope = curvature = 0.0
+                    for j in range(runs):
+                        own = 1 / (old - x[k, j]) if j != a else 0.0
+                        paid = 1 / (old_paid - x[m, j]) if mixture & (j != a) else 0.0
+                        slope += weights[a, j] * (own - paid)
+                        curvature += weights[a, j] * (2 * (own - paid) ** 2 + own**2 + paid**2)
+                    step = min(max(_OVERRELAXATION * slope / curvature, least), most)
+                new = min(max(old + step, lower[c]), upper[c])
+                new_paid = min(max(old_paid - step, lower[payer]), upper[payer])
+                rise = 0.0
+                for j in range(runs):
+                    before = (old - x[k, j]) * (old_paid - x[m, j] if mixture else 1.0)
+                    after = (new - x[k, j]) * (new_paid - x[m, j] if mixture else 1.0)
+                    rise += weights[a, j] * ((before / after) ** 2 - 1) if j != a else 0.0
+                if rise < 0 or (rise < _HOPELESS * heat and rise < -heat * np.log(rng.random())):
+                    for j in range(runs):
+                        before = (old - x[k, j]) * (old_paid - x[m, j] if mixture else 1.0)
+                        after = (new - x[k, j]) * (new_paid - x[m, j] if mixture else 1.0)
+                        weights[a, j] *= (before / after) ** 2 if j != a else 0.0
+                    for j in range(runs):
+                        weights[j, a] = weights[a, j]
+                    x[m, a] = new_paid
+                    x[k, a] = new  # second, since m is k outside a mixture

@@ -1,0 +1,103 @@
+"""Maximum projection designs: the user's call."""
+
+from typing import Literal
+
+import numpy as np
+import pandas as pd
+
+from doaiq_stats._core.arrays import Floats
+from doaiq_stats._core.checks import finite_number, one_of, whole_number
+from doaiq_stats._core.errors import InputError, TooLargeError
+from doaiq_stats._core.seeds import RandomState, generator
+from doaiq_stats.design.candidates import choose_maxpro, usable_candidates
+from doaiq_stats.design.space import Space, check_space
+from doaiq_stats.design.start import starting_design
+
+MOST_RUNS = 5_000
+MOST_COLUMNS = 500
+MOST_VALUES = 500_000
+
+
+def maxpro_design(
+    space: Space,
+    runs: int,
+    *,
+    existing: pd.DataFrame | None = None,
+    candidates: pd.DataFrame | None = None,
+    latin: bool = False,
+    method: Literal["anneal", "algorithm1"] = "anneal",
+    effort: float = 1.0,
+    random_state: RandomState = None,
+) -> pd.DataFrame:
+    """A design that fills the space and all its projections, in natural units.
+
+    Usually only a few factors matter, and nobody knows which in advance. A maximum projection
+    design spreads its runs well in every subset of the factors. All factors are searched jointly,
+    so each run has its own mixture and hyperparameters, and categorical levels are balanced.
+
+    Parameters
+    ----------
+    existing
+        Runs already made. The result holds only the new ones, numbered after them.
+    candidates
+        Choose among these rows, which keep their index and other columns. This covers any
+        constraint: sample the space, and drop the rows that break it.
+    latin
+        Put continuous factors at the midpoints of `runs` equal strata. By default their levels
+        are free, and crowd towards the bounds.
+    method
+        "algorithm1" is the exchange algorithm of Lian et al., for a space that is one mixture.
+    effort
+        Multiplies the number of iterations: 0.1 is a draft, 20 is close to the best we can find.
+
+    >>> import doaiq_stats as dq
+    >>> space = dq.Space(dq.Mixture("share", 3, lower=0.05), dq.Integer("depth", 2, 12))
+    >>> design = dq.maxpro_design(space, 20, random_state=1)
+    >>> more = dq.maxpro_design(space, 5, existing=design, random_state=2)
+    >>> design.shape, more.index.tolist()
+    ((20, 4), [20, 21, 22, 23, 24])
+    """
+    space, runs, rng = check_space(space), whole_number(runs, "runs"), generator(random_state)
+    one_of(method, "method", ["anneal", "algorithm1"])
+    if finite_number(effort, "effort") <= 0:
+        raise InputError(f"effort must be positive; got {effort!r}.")
+    if candidates is not None and (latin or method != "anneal"):
+        raise InputError("candidates cannot be combined with latin=True or another method.")
+    fixed = encode_existing(space, existing, runs)
+    if candidates is not None:
+        pool = space.encode(candidates, what="the candidates")
+        usable = usable_candidates(pool, fixed, runs)
+        return candidates.iloc[usable[choose_maxpro(space, pool[usable], fixed, runs, effort, rng)]]
+
+    # Imported here, as numba is slow to load and a bad argument should be refused at once.
+    from doaiq_stats.design.algorithm1 import exchange_design
+    from doaiq_stats.design.annealing import anneal_design
+
+    if method == "algorithm1":
+        unit = exchange_design(space, runs, fixed, effort=effort, rng=rng)
+    else:
+        unit = starting_design(space, runs, fixed, latin=latin, rng=rng)
+        if runs + len(fixed) > 1:
+            both = np.vstack([fixed, unit])
+            unit = anneal_design(space, both, len(fixed), effort=effort, latin=latin, rng=rng)
+    return space.decode(unit).set_axis(pd.RangeIndex(len(fixed), len(fixed) + runs))
+
+
+def encode_existing(space: Space, existing: pd.DataFrame | None, runs: int) -> Floats:
+    """The existing runs on the unit scale, once it is clear that `runs` more can be added."""
+    columns = len(space.columns)
+    total = runs + (0 if existing is None else len(existing))
+    if total > MOST_RUNS or columns > MOST_COLUMNS or total * columns > MOST_VALUES:
+        raise TooLargeError(
+            f"A design may have at most {MOST_RUNS:,} runs (existing ones included), "
+            f"{MOST_COLUMNS} columns and {MOST_VALUES:,} values; got {total:,} x {columns:,}. "
+            "For more runs, use cross_array or Space.sample."
+        )
+    if total > 1 and not space.varies.any():
+        raise InputError(
+            "The bounds leave only one feasible setting, so there is nothing to design. "
+            "Widen them or, to repeat that setting, ask for 1 run and use replicates."
+        )
+    if existing is None:
+        return np.empty((0, columns))
+    return space.encode(existing, what="the existing design")

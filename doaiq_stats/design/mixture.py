@@ -1,0 +1,164 @@
+"""The mixture factor: shares that sum to one, each within its bounds."""
+
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from doaiq_stats._core.arrays import Floats
+from doaiq_stats._core.checks import finite_number, finite_values, whole_number
+from doaiq_stats._core.errors import InputError, listing
+from doaiq_stats.design.factors import ROUNDING, Factor, check_name, refuse_outside
+
+Bounds = float | Iterable[float] | Mapping[str, float]
+
+_NO_ROOM = 1e-13
+_SUM_TOLERANCE = 0.0101  # admits shares printed to two decimals, such as 0.33 three times
+_MIXING_ROUNDS = 40
+
+
+@dataclass(frozen=True, init=False)
+class Mixture(Factor):
+    """Shares that sum to 1, such as the class proportions of a training set.
+
+    `components` is a count, which gives the columns `name0`, `name1`, ..., or the column names.
+    Each bound is one number for all, a list, or a dict by column. Equal bounds fix a component.
+    A space-filling design pushes shares towards their bounds, so class shares need a floor.
+
+    >>> Mixture("share", 3, lower=0.01).columns
+    ('share0', 'share1', 'share2')
+    >>> Mixture(["sand", "clay", "silt"], upper={"clay": 0.4}).upper
+    (1.0, 0.4, 1.0)
+    """
+
+    name: str
+    components: tuple[str, ...]
+    lower: tuple[float, ...]
+    upper: tuple[float, ...]
+
+    def __init__(
+        self,
+        name: str | Iterable[str],
+        components: int | Iterable[str] | None = None,
+        *,
+        lower: Bounds = 0.0,
+        upper: Bounds = 1.0,
+    ) -> None:
+        if components is None and not isinstance(name, str):
+            components = list(name)
+            name = "+".join(map(str, components))
+        check_name(name)
+        if isinstance(components, str) or not isinstance(components, Iterable):
+            count = whole_number(components, f"The component count of {name!r}", least=2)
+            components = [f"{name}{index}" for index in range(count)]
+        object.__setattr__(self, "name", name)
+        object.__setattr__(self, "components", tuple(components))
+        for component in self.components:
+            check_name(component)
+        if len(self.components) < 2:
+            raise InputError(f"Mixture {name!r} needs at least 2 components.")
+        object.__setattr__(self, "lower", self._per_component(lower, "lower", default=0.0))
+        object.__setattr__(self, "upper", self._per_component(upper, "upper", default=1.0))
+        self._check_feasible()
+
+    def _per_component(self, bounds: Bounds, side: str, *, default: float) -> tuple[float, ...]:
+        if isinstance(bounds, Mapping | pd.Series):
+            by_name = dict(bounds)
+            if unknown := [key for key in by_name if key not in self.components]:
+                raise InputError(f"Mixture {self.name!r} has no component {listing(unknown)}.")
+            bounds = [by_name.get(component, default) for component in self.components]
+        values = list(bounds) if isinstance(bounds, Iterable) else [bounds] * len(self.components)
+        if len(values) != len(self.components):
+            raise InputError(
+                f"Mixture {self.name!r} has {len(self.components)} components but "
+                f"{len(values)} {side} bounds."
+            )
+        return tuple(finite_number(value, f"A {side} bound of {self.name!r}") for value in values)
+
+    def _check_feasible(self) -> None:
+        for component, lower, upper in zip(self.components, self.lower, self.upper, strict=True):
+            if not 0 <= lower <= upper <= 1:
+                raise InputError(
+                    f"The bounds of {component!r} must satisfy 0 <= lower <= upper <= 1; "
+                    f"got lower {lower:g} and upper {upper:g}."
+                )
+        floor, ceiling = sum(self.lower), sum(self.upper)
+        if floor > 1 + _NO_ROOM or ceiling < 1 - _NO_ROOM:
+            side, total = ("lower", floor) if floor > 1 else ("upper", ceiling)
+            raise InputError(
+                f"Mixture {self.name!r} is infeasible: its {side} bounds sum to {total:.12g}, "
+                f"so the shares cannot sum to 1. Relax the {side} bounds."
+            )
+
+    @property
+    def columns(self) -> tuple[str, ...]:
+        return self.components
+
+    @cached_property
+    def reachable(self) -> tuple[Floats, Floats]:
+        """Each component's least and greatest share, given the bounds of the others."""
+        lower, upper = np.array(self.lower), np.array(self.upper)
+        return (
+            np.clip(1 - (upper.sum() - upper), lower, upper),
+            np.clip(1 - (lower.sum() - lower), lower, upper),
+        )
+
+    @property
+    def varies(self) -> tuple[bool, ...]:
+        lower, upper = self.reachable
+        return tuple((upper - lower > _NO_ROOM).tolist())
+
+    @property
+    def centre(self) -> Floats:
+        """The feasible point at which every share is equally far through its range."""
+        lower, upper = self.reachable
+        room = (upper - lower).sum()
+        return lower + (upper - lower) * np.clip((1 - lower.sum()) / room if room else 0, 0, 1)
+
+    def encode(self, table: pd.DataFrame, *, check_bounds: bool = True) -> Floats:
+        shares = np.column_stack([finite_values(table[column]) for column in self.components])
+        totals = shares.sum(axis=1)
+        if (wrong := abs(totals - 1) > _SUM_TOLERANCE).any():
+            raise InputError(
+                f"The shares of {self.name!r} must sum to 1, but sum to {totals[wrong][0]:.4g} "
+                f"in row {listing(table.index[wrong])}. Divide each row by its total."
+            )
+        if check_bounds:
+            outside = abs(shares - np.clip(shares, self.lower, self.upper)) > ROUNDING
+            for index in np.flatnonzero(outside.any(axis=0)):
+                column = table[self.components[index]]
+                refuse_outside(column, outside[:, index], self.lower[index], self.upper[index])
+        return shares
+
+    def decode(self, unit: Floats) -> dict[str, Any]:
+        return dict(zip(self.components, np.clip(unit, self.lower, self.upper).T, strict=True))
+
+    def draw(self, count: int, rng: np.random.Generator) -> Floats:
+        shares = np.tile(self.centre, (count, 1))
+        free = np.array(self.varies)
+        if free.any():
+            lower, upper = (bound[free] for bound in self.reachable)
+            centre = self.centre[free]
+            drawn = lower + (centre - lower).sum() * rng.dirichlet(np.ones(free.sum()), count)
+            # Rejection alone may never end under tight upper bounds.
+            if (over := (drawn > upper).any(axis=1)).any():
+                drawn[over] = _random_walk(np.tile(centre, (over.sum(), 1)), lower, upper, rng)
+            shares[:, free] = drawn
+        return shares
+
+
+def _random_walk(shares: Floats, lower: Floats, upper: Floats, rng: np.random.Generator) -> Floats:
+    """Gibbs-sample the uniform distribution by resplitting the mass of random component pairs."""
+    pairs = shares.shape[1] // 2
+    for _ in range(_MIXING_ROUNDS):
+        order = rng.permutation(shares.shape[1])
+        first, second = order[:pairs], order[pairs : 2 * pairs]
+        mass = shares[:, first] + shares[:, second]
+        least = np.maximum(lower[first], mass - upper[second])
+        most = np.minimum(upper[first], mass - lower[second])
+        shares[:, first] = least + (most - least) * rng.random(mass.shape)
+        shares[:, second] = mass - shares[:, first]
+    return shares

@@ -1,0 +1,112 @@
+"""Pictures of designs."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any, Literal, TypeAlias
+
+import numpy as np
+import pandas as pd
+from matplotlib.figure import Figure
+
+from doaiq_stats._core.arrays import Floats
+from doaiq_stats._core.errors import InputError, listing
+from doaiq_stats._core.plotting import GREY, panels, plain
+from doaiq_stats.design.diagnostics import named_designs
+from doaiq_stats.design.factors import Categorical, Integer, Interval
+from doaiq_stats.design.space import Space
+
+Designs: TypeAlias = pd.DataFrame | Mapping[str, pd.DataFrame]
+
+_PAIRS_COLUMNS = 6
+_CORNERS = np.array([[0, 0], [1, 0], [0.5, np.sqrt(0.75)]])
+
+
+def plot_pairs(
+    design: Designs, space: Space | None = None, *, columns: Sequence[str] | None = None
+) -> Figure:
+    """Each pair of columns of a design, or of a dict of designs overlaid.
+
+    By default it shows up to six columns, and one from each factor before any has a second.
+    """
+    tables, space = named_designs(design, space)
+    if columns is None:
+        turn = {name: space[name].columns.index(name) for name in space.columns}
+        shown = sorted(turn, key=turn.__getitem__)[:_PAIRS_COLUMNS]
+        columns = [name for name in space.columns if name in shown]
+    size = max(len(columns) - 1, 1)
+    side = max(1.5, 3.5 / size)
+    with panels(size, size, size=(side, side), sharex="col", sharey="row") as (figure, axes):
+        for (row, column), axis in np.ndenumerate(axes):
+            if column > row:
+                axis.set_visible(False)
+                continue
+            across, up = columns[column], columns[min(row + 1, len(columns) - 1)]
+            for name, table in tables.items():
+                x, y = positions(table, space, across), positions(table, space, up)
+                axis.scatter(x, y, s=7, alpha=0.75, linewidths=0, label=plain(name))
+            label_axis(axis, "x", space, across)
+            label_axis(axis, "y", space, up)
+            axis.label_outer()
+        if len(tables) > 1:
+            figure.legend(*axes[0, 0].get_legend_handles_labels(), loc="outside upper right")
+    return figure
+
+
+def plot_ternary(
+    design: Designs, space: Space, *, components: Sequence[str] | None = None
+) -> Figure:
+    """A mixture on the triangle, one panel a design.
+
+    With more than three components, the third corner is the sum of all but the first two. Three
+    named `components` are shown as shares of their own total.
+    """
+    tables, space = named_designs(design, space)
+    if not space.mixtures or len(space.mixtures[0].columns) < 3:
+        raise InputError("A ternary plot needs a mixture of at least 3 components.")
+    names = list(components or space.mixtures[0].columns)
+    if components is not None and (len(names) != 3 or not set(names) <= set(space.columns)):
+        raise InputError(f"Name 3 components of the mixture; got {listing(names)}.")
+    labels = [*names[:2], names[2] if len(names) == 3 else "the rest"]
+    with panels(1, len(tables), size=(3.0, 2.9)) as (figure, axes):
+        for axis, (name, table) in zip(axes.flat, tables.items(), strict=True):
+            shares = np.column_stack([positions(table, space, column) for column in names])
+            shares = np.column_stack([shares[:, :2], shares[:, 2:].sum(axis=1)])
+            shares = shares[shares.any(axis=1)]
+            axis.fill(*_CORNERS.T, fill=False, edgecolor=GREY)
+            axis.scatter(*(shares / shares.sum(axis=1, keepdims=True) @ _CORNERS).T, s=12)
+            for label, (x, y), lift in zip(labels, _CORNERS, (-0.07, -0.07, 0.05), strict=True):
+                axis.text(x, y + lift, plain(label), ha="center", va="center")
+            axis.set(aspect="equal", xlim=(-0.12, 1.12), ylim=(-0.12, 1.0))
+            axis.set_title(plain(name) if len(tables) > 1 else "")
+            axis.set_axis_off()
+    return figure
+
+
+def positions(table: pd.DataFrame, space: Space, column: str) -> Floats:
+    """Where a column's values fall on an axis that `label_axis` has set up."""
+    factor = space[column]
+    unit = factor.encode(table, check_bounds=False)[:, factor.columns.index(column)]
+    return table[column].to_numpy(float) if isinstance(factor, Interval) else unit
+
+
+def label_axis(axis: Any, side: Literal["x", "y"], space: Space, column: str) -> None:
+    """Name an axis after a column, with its log scale or its levels."""
+    factor = space[column]
+    axis.set(**{f"{side}label": plain(column)})
+    ticks = getattr(axis, f"{side}axis")
+    if isinstance(factor, Categorical):
+        labels = [plain(level) for level in factor.levels]
+        ticks.set_ticks(range(len(labels)), labels)
+        axis.set(**{f"{side}lim": (-0.5, len(labels) - 0.5)})
+        if side == "x" and sum(map(len, labels)) > 14:
+            axis.tick_params(axis="x", labelrotation=60)
+    elif isinstance(factor, Interval) and factor.log:
+        axis.set(**{f"{side}scale": "log"})
+        ticks.set_major_formatter("{x:g}")
+        if factor.upper / factor.lower >= 30:
+            ticks.set_minor_formatter("")
+        else:  # too few powers of ten to read the axis by
+            ticks.set_ticks(np.geomspace(factor.lower, factor.upper, 3))
+            ticks.set_major_formatter("{x:.3g}")
+            ticks.set_ticks([], minor=True)
+    elif isinstance(factor, Integer):
+        axis.locator_params(axis=side, integer=True)
