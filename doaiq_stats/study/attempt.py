@@ -1,0 +1,79 @@
+"""One call of the user's response, turned into an outcome whatever happens."""
+
+import random
+import sys
+import time
+import traceback
+from collections.abc import Callable, Mapping
+from math import isfinite
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from doaiq_stats._core.errors import InputError
+
+Response = Callable[[dict[str, Any], int], Any]
+
+# The columns of a results table that are neither factors nor responses.
+BOOKKEEPING = ("setting", "replicate", "seed", "status", "error", "response_version")
+
+
+class Outcome(NamedTuple):
+    """What one run gave. It failed if it has an error."""
+
+    values: dict[str, float]
+    seconds: float = 0.0
+    error: str | None = None
+    traceback: str | None = None
+
+
+def attempt(response: Response, settings: dict[str, Any], seed: int) -> Outcome:
+    """Call the response, and keep its numbers or the reason that it has none."""
+    started = time.perf_counter()
+    try:
+        values = call_response(response, settings, seed)
+    except (Exception, SystemExit) as error:
+        trace = traceback.format_exc()
+        message = f"{type(error).__name__}: {error}"
+        return Outcome({}, time.perf_counter() - started, _storable(message), _storable(trace))
+    return outcome_of(values, time.perf_counter() - started)
+
+
+def outcome_of(values: dict[str, float], seconds: float = 0.0) -> Outcome:
+    """A success, or a failure that names the values that are not finite and keeps the rest."""
+    finite = {name: value for name, value in values.items() if isfinite(value)}
+    faults = [
+        f"The response {name!r} is {'NaN' if np.isnan(value) else 'infinite'}."
+        for name, value in values.items()
+        if name not in finite
+    ]
+    return Outcome(finite, seconds, " ".join(faults) or None)
+
+
+def call_response(response: Response, settings: dict[str, Any], seed: int) -> dict[str, float]:
+    """The response's numbers by name."""
+    # A response that ignores its seed still gives the same result on whichever worker it runs.
+    random.seed(seed)
+    np.random.seed(seed)  # noqa: NPY002
+    if torch := sys.modules.get("torch"):
+        torch.manual_seed(seed)
+    result = response(dict(settings), seed)
+    named = dict(result) if isinstance(result, Mapping) or hasattr(result, "keys") else None
+    if named == {} or result is None:
+        raise InputError("The response returned nothing. Return a dict of numbers.")
+    values = {}
+    for name, value in (named or {"response": result}).items():
+        if not isinstance(name, str) or name in settings or name in BOOKKEEPING:
+            raise InputError(
+                f"The response returned the name {name!r}. Use a string that is not a factor "
+                f"or one of {', '.join(BOOKKEEPING)}."
+            )
+        if not hasattr(value, "__float__") or isinstance(value, str) or getattr(value, "shape", ()):
+            raise InputError(f"The response {name!r} must be one number; got {value!r:.80}.")
+        values[name] = float(value)
+    return values
+
+
+def _storable(text: str) -> str:
+    """SQLite refuses the lone surrogates that an odd file name can put in a message."""
+    return text.encode(errors="backslashreplace").decode()

@@ -1,0 +1,140 @@
+"""What a study is to run: its settings, replicates and seeds."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from doaiq_stats._core.arrays import Bools, Ints
+from doaiq_stats._core.errors import InputError, StudyError, TooLargeError, listing
+from doaiq_stats._core.seeds import child_seed
+from doaiq_stats.design import Categorical, Integer, Space
+from doaiq_stats.study.attempt import BOOKKEEPING
+from doaiq_stats.study.runner import Run
+from doaiq_stats.study.store import Store
+
+MOST_RUNS = 10_000_000
+
+_SAME_VALUE = 1e-9  # on the unit scale: a design may have been through a text file
+_SETTINGS_PER_CHUNK = 1000
+
+
+@dataclass(frozen=True, eq=False)
+class Plan:
+    space: Space
+    design: pd.DataFrame
+    replicates: int
+    seed: int
+    paired: str | None
+
+    def __post_init__(self) -> None:
+        if self.size > MOST_RUNS:
+            raise TooLargeError(f"A study may have at most {MOST_RUNS:,} runs; got {self.size:,}.")
+        if taken := [column for column in self.space.columns if column in BOOKKEEPING]:
+            raise InputError(f"The results have their own column {listing(taken)}; rename yours.")
+        if self.paired is not None and not isinstance(self.space[self.paired], Categorical):
+            raise InputError(f"The paired factor {self.paired!r} must be a Categorical.")
+
+    @classmethod
+    def load(cls, store: Store) -> "Plan":
+        entries = store.plan()
+        space = Space.from_records(entries.pop("space"))
+        batches = [_from_columns(batch, space) for batch in store.batches()]
+        return cls(space, pd.concat(batches, ignore_index=True), **entries)
+
+    def save(self, store: Store, *, rows_saved: int) -> None:
+        """Store the plan, whose first `rows_saved` settings are there already."""
+        entries = {"replicates": self.replicates, "seed": self.seed, "paired": self.paired}
+        new = self.design.iloc[rows_saved:]
+        batch = {name: column.tolist() for name, column in new.items()} if len(new) else None
+        store.extend({"space": self.space.to_records(), **entries}, batch)
+
+    @property
+    def size(self) -> int:
+        """The number of runs."""
+        return len(self.design) * self.replicates
+
+    def with_settings(self, more: pd.DataFrame) -> "Plan":
+        """This plan with further settings after its own."""
+        return replace(self, design=pd.concat([self.design, more], ignore_index=True))
+
+    def continued_as(self, wanted: "Plan") -> "Plan":
+        """This stored plan with `wanted`'s added rows and replicates, if nothing else differs."""
+        if difference := self._difference(wanted):
+            raise StudyError(
+                f"The folder holds another study: {difference}. Use a new folder or, to go on "
+                "with the stored study, Study.open(folder, response)."
+            )
+        extended = self.with_settings(wanted.design.iloc[len(self.design) :])
+        return replace(extended, replicates=wanted.replicates)
+
+    def _difference(self, other: "Plan") -> str | None:
+        old, new = set(self.space), set(other.space)
+        if old != new:
+            was, now = (" and ".join(sorted(map(repr, only))) for only in (old - new, new - old))
+            return f"its space has {was or 'nothing'} where this one has {now or 'nothing'}"
+        for name, label in (("seed", "random_state"), ("paired", "paired factor")):
+            if getattr(self, name) != getattr(other, name):
+                return f"its {label} is {getattr(self, name)!r}, not {getattr(other, name)!r}"
+        shared = min(len(self.design), len(other.design))
+        stored, given = (self.space.encode(plan.design.iloc[:shared]) for plan in (self, other))
+        if len(differing := np.argwhere(abs(stored - given) > _SAME_VALUE)):
+            row, column = differing[0][0], self.space.columns[differing[0][1]]
+            return (
+                f"row {row} of its design has {column} = {self.design[column][row]}, not "
+                f"{other.design[column][row]} (was the design made without a random_state?)"
+            )
+        return None
+
+    @cached_property
+    def seed_keys(self) -> Ints:
+        """For each setting, the first one that gets the same seeds: itself, unless paired."""
+        rows = pd.Series(np.arange(len(self.design)))
+        if self.paired is None:
+            return rows.to_numpy()
+        others = [column for name, column in self.design.items() if name != self.paired]
+        # A repeated row is a further pair, not the same one again.
+        repeat = self.design.groupby(self.space.columns, observed=True).cumcount()
+        return rows.groupby([*others, repeat], observed=True).transform("first").to_numpy()
+
+    def run_seed(self, setting: int, replicate: int) -> int:
+        """The seed of a run, which adding rows or replicates does not change."""
+        return child_seed(self.seed, int(self.seed_keys[setting]), replicate)
+
+    def runs(self, wanted: Bools) -> Iterator[Run]:
+        """The runs marked in a (replicates, settings) array; one replicate of all comes first."""
+        for replicate, marks in enumerate(wanted):
+            settings = np.flatnonzero(marks)
+            for start in range(0, len(settings), _SETTINGS_PER_CHUNK):
+                chunk = settings[start : start + _SETTINGS_PER_CHUNK].tolist()
+                rows = self.design.iloc[chunk].to_dict("records")
+                for setting, row in zip(chunk, rows, strict=True):
+                    yield Run(setting, replicate, self.run_seed(setting, replicate), row)
+
+
+def clean_design(design: pd.DataFrame, space: Space) -> pd.DataFrame:
+    """The design, checked against the space, with each column in its factor's type."""
+    space.encode(design)
+    if design.empty:
+        raise InputError("The design has no rows.")
+    if extra := [column for column in design.columns if column not in space.columns]:
+        raise InputError(
+            f"The design has the column {listing(extra)}, which the space lacks. Add it to the "
+            "space, or pass design[space.columns]."
+        )
+    return _from_columns(dict(design.reset_index(drop=True).items()), space)
+
+
+def _from_columns(columns: dict[str, Any], space: Space) -> pd.DataFrame:
+    typed: dict[str, Any] = {}
+    for name in space.columns:
+        factor = space[name]
+        if isinstance(factor, Categorical):
+            typed |= factor.decode(factor.encode(pd.DataFrame({name: columns[name]}, dtype=object)))
+        else:
+            numbers = np.asarray(columns[name], dtype=float)
+            typed[name] = numbers.astype(np.int64) if isinstance(factor, Integer) else numbers
+    return pd.DataFrame(typed)

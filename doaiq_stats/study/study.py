@@ -1,0 +1,289 @@
+"""The user's handle on a study."""
+
+import json
+import platform
+import sys
+import warnings
+from contextlib import suppress
+from importlib import metadata
+from os import PathLike
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from doaiq_stats._core.checks import finite_number, whole_number
+from doaiq_stats._core.errors import InputError, StudyError, listing
+from doaiq_stats._core.progress import progress_bar
+from doaiq_stats._core.result import Result
+from doaiq_stats._core.seeds import RandomState, root_seed
+from doaiq_stats.design.space import Space, check_space
+from doaiq_stats.study import store, tables
+from doaiq_stats.study.attempt import BOOKKEEPING, Outcome, Response, call_response
+from doaiq_stats.study.fingerprint import changed_parts, fingerprint
+from doaiq_stats.study.plan import Plan, clean_design
+from doaiq_stats.study.runner import Run, execute, prepare_job, workforce
+
+_PACKAGES = ("doaiq-stats", "numpy", "scipy", "pandas", "scikit-learn", "torch")
+
+
+class Study(Result):
+    """Run `response(settings, seed)` at every row of a design, and keep each result in a folder.
+
+    The response gets one row as a dict and a seed of its own, and returns a dict of numbers. Each
+    finished run is committed at once, so running again resumes, and the table does not depend on
+    interruptions or on the number of jobs. The same folder takes a design with further rows, or
+    more replicates; any other difference is refused.
+
+    With `paired`, the name of a categorical factor, rows that differ only in that factor get the
+    same seeds, so that algorithms are compared on the same data.
+
+    >>> import tempfile
+    >>> import doaiq_stats as dq
+    >>> space = dq.Space(dq.Integer("depth", 1, 3))
+    >>> def response(settings, seed):
+    ...     return {"size": 2 ** settings["depth"]}
+    >>> with tempfile.TemporaryDirectory() as folder:
+    ...     study = dq.Study(folder, space, pd.DataFrame({"depth": [1, 3]}), response)
+    ...     study.run(jobs=1)[["depth", "status", "size"]]
+       depth status  size
+    0      1     ok   2.0
+    1      3     ok   8.0
+    """
+
+    title = "Study"
+
+    def __init__(
+        self,
+        folder: str | PathLike[str],
+        space: Space,
+        design: pd.DataFrame,
+        response: Response | None = None,
+        *,
+        replicates: int = 1,
+        paired: str | None = None,
+        random_state: RandomState = None,
+    ) -> None:
+        self._attach(folder, response)
+        space = check_space(space)
+        stored = self._stored_plan()
+        seed = stored.seed if stored and random_state is None else root_seed(random_state)
+        replicates = whole_number(replicates, "replicates")
+        wanted = Plan(space, clean_design(design, space), replicates, seed, paired)
+        self._plan = stored.continued_as(wanted) if stored else wanted
+        if not stored or (len(stored.design), stored.replicates) != (len(self.design), replicates):
+            with store.writing(self.folder) as file:
+                # Another process may have got there between our look and our lock.
+                stored = Plan.load(file) if file.format_version else None
+                self._plan = stored.continued_as(wanted) if stored else wanted
+                self._plan.save(file, rows_saved=len(stored.design) if stored else 0)
+
+    @classmethod
+    def open(cls, folder: str | PathLike[str], response: Response | None = None) -> "Study":
+        """The study stored in a folder. Give its response only to run more."""
+        study = cls.__new__(cls)
+        study._attach(folder, response)
+        with store.reading(study.folder) as file:
+            study._plan = Plan.load(file)
+        return study
+
+    def _attach(self, folder: str | PathLike[str], response: Response | None) -> None:
+        if response is not None and not callable(response):
+            raise InputError(f"response must be a function of (settings, seed); got {response!r}.")
+        self.folder = Path(folder).expanduser().absolute()
+        self.response = response
+
+    def _stored_plan(self) -> Plan | None:
+        return Study.open(self.folder)._plan if store.exists(self.folder) else None
+
+    @property
+    def space(self) -> Space:
+        """The factors."""
+        return self._plan.space
+
+    @property
+    def design(self) -> pd.DataFrame:
+        """The settings, indexed by the `setting` number that the results carry."""
+        return self._plan.design.copy()
+
+    @property
+    def replicates(self) -> int:
+        """The number of runs planned at each setting."""
+        return self._plan.replicates
+
+    @property
+    def random_state(self) -> int:
+        """The seed from which each run's seed derives."""
+        return self._plan.seed
+
+    @property
+    def paired(self) -> str | None:
+        """The factor whose levels share their seeds, if any."""
+        return self._plan.paired
+
+    def add(self, design: pd.DataFrame) -> None:
+        """Append settings; the runs already made keep their seeds."""
+        more = clean_design(design, self.space)
+        with store.writing(self.folder) as file:
+            stored = Plan.load(file)
+            self._plan = stored.with_settings(more)
+            self._plan.save(file, rows_saved=len(stored.design))
+
+    def run(
+        self,
+        *,
+        jobs: int | None = None,
+        executor: Any = None,
+        threads: int = 1,
+        timeout: float | None = None,
+        retries: int = 2,
+        rerun_failed: bool = False,
+        allow_changed_response: bool = False,
+    ) -> pd.DataFrame:
+        """Do the runs that are not finished, and return `results()`.
+
+        A run that raises, returns NaN or runs past `timeout` seconds is kept as failed, and the
+        rest go on. A run whose worker dies is tried `retries` more times with the same seed.
+
+        Parameters
+        ----------
+        jobs
+            Worker processes; by default enough to fill the cores.
+        executor
+            A `dask.distributed.Client` or a `concurrent.futures` executor, to run there instead.
+        threads
+            Threads for each run. It does not follow `jobs`, since it can change results' last bits.
+        rerun_failed
+            Repeat the failed runs too, with their seeds.
+        allow_changed_response
+            Go on although the response's code or constants have changed. The results then carry a
+            `response_version` column.
+        """
+        threads, retries = (
+            whole_number(threads, "threads"),
+            whole_number(retries, "retries", least=0),
+        )
+        if timeout is not None and finite_number(timeout, "timeout") <= 0:
+            raise InputError(f"timeout must be a positive number of seconds; got {timeout!r}.")
+        if jobs in (None, -1):
+            from joblib import cpu_count
+
+            jobs = max(1, cpu_count() // threads)
+        jobs = whole_number(jobs, "jobs")
+        response = self._require_response()
+        identity = fingerprint(response)
+        with store.writing(self.folder) as file:
+            self._plan = plan = Plan.load(file)
+            # If the old response never worked, a mended one simply starts over.
+            mended = _check_response(file, identity, allow_change=allow_changed_response)
+            wanted = tables.unfinished(file, plan, failed_too=rerun_failed or mended)
+            if wanted.any():
+                job = prepare_job(response, threads=threads, timeout=timeout)
+                launch = file.add_launch(identity, package_versions())
+                bar = progress_bar(plan.size, "Study", done=plan.size - int(wanted.sum()))
+
+                def keep(run: Run, outcome: Outcome) -> None:
+                    file.add_runs(launch, [(*run[:3], outcome)])
+                    bar.update()
+
+                with bar, workforce(job, executor, jobs) as workers:
+                    execute(plan.runs(wanted), workers, keep, retries=retries)
+            table = tables.results_table(file, plan)
+        if (table.status == "failed").all():
+            warnings.warn(f"Every run failed. The first: {table.error[0]}", stacklevel=2)
+        return table
+
+    def replay(self, setting: int, replicate: int = 0) -> dict[str, float]:
+        """Repeat one run in this process, where a debugger can follow it; nothing is stored."""
+        wanted = np.zeros((self.replicates, len(self._plan.design)), dtype=bool)
+        if setting not in range(wanted.shape[1]) or replicate not in range(self.replicates):
+            raise InputError(
+                f"The study has settings 0 to {wanted.shape[1] - 1} and replicates 0 to "
+                f"{self.replicates - 1}; got setting {setting} and replicate {replicate}."
+            )
+        wanted[replicate, setting] = True
+        run = next(self._plan.runs(wanted))
+        return call_response(self._require_response(), run.settings, run.seed)
+
+    def _require_response(self) -> Response:
+        if self.response is None:
+            raise StudyError("A folder holds no code. To run, use Study.open(folder, response).")
+        return self.response
+
+    def results(self) -> pd.DataFrame:
+        """One row a finished run: setting, factors, replicate, seed, status, responses, error."""
+        with store.reading(self.folder) as file:
+            return tables.results_table(file, self._current_plan(file))
+
+    def _current_plan(self, file: store.Store) -> Plan:
+        """The plan, read again only if another process has added to it."""
+        if file.select("SELECT coalesce(max(setting), 0) FROM runs")[0][0] >= len(
+            self._plan.design
+        ):
+            self._plan = Plan.load(file)
+        return self._plan
+
+    def response_names(self, table: pd.DataFrame) -> list[str]:
+        """The columns of a results table that hold responses."""
+        return [name for name in table if name not in (*BOOKKEEPING, *self.space.columns)]
+
+    def log(self) -> pd.DataFrame:
+        """One row a finished run: its seconds and, if it failed, its error and traceback."""
+        with store.reading(self.folder) as file:
+            return tables.log_table(file)
+
+    def launches(self) -> pd.DataFrame:
+        """When the study was started or resumed, and with which package versions."""
+        with store.reading(self.folder) as file:
+            return tables.launch_table(file)
+
+    def status(self) -> dict[str, int]:
+        """How many runs are ok, failed and pending."""
+        with store.reading(self.folder) as file:
+            finished, failed = file.select("SELECT count(*), count(error) FROM runs")[0]
+            pending = int(tables.unfinished(file, self._current_plan(file)).sum())
+        return {"ok": finished - failed, "failed": failed, "pending": pending}
+
+    def tidy(self) -> pd.DataFrame:
+        return self.results()
+
+    def notes(self) -> list[str]:
+        counts = ", ".join(f"{count:,} {state}" for state, count in self.status().items())
+        notes = [f"{len(self._plan.design):,} settings x {self.replicates} replicates: {counts}."]
+        errors = self.log().error.value_counts().head(3)
+        return notes + [f"{count:,} failed with: {error}" for error, count in errors.items()]
+
+    def summary_table(self) -> pd.DataFrame:
+        table = self.results()
+        responses = table.loc[table.status == "ok", self.response_names(table)]
+        if responses.empty:
+            return pd.DataFrame()
+        digest = responses.agg(["mean", "std", "min", "max"]).T
+        return digest.rename_axis("response").reset_index()
+
+
+def _check_response(file: store.Store, identity: dict[str, str], *, allow_change: bool) -> bool:
+    """Refuse to mix two responses' results. Return whether one that only failed has changed."""
+    latest = file.select(
+        "SELECT response, error IS NULL AS ok FROM runs JOIN launches USING (launch) "
+        "WHERE response != '{}' ORDER BY ok DESC, launch DESC LIMIT 1"
+    )
+    if not latest or not (changes := changed_parts(json.loads(latest[0][0]), identity)):
+        return False
+    if latest[0][1] and not allow_change:
+        raise StudyError(
+            f"The response has changed since the stored runs were made, in {listing(changes)}. "
+            "Use a new folder or, if the results remain comparable, pass "
+            "allow_changed_response=True."
+        )
+    return not latest[0][1]
+
+
+def package_versions() -> dict[str, str]:
+    """The versions of Python and of the installed packages that can affect a result."""
+    versions = {"python": platform.python_version(), "platform": sys.platform}
+    for package in _PACKAGES:
+        with suppress(metadata.PackageNotFoundError):
+            versions[package] = metadata.version(package)
+    return versions

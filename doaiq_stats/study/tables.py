@@ -1,0 +1,62 @@
+"""A study's stored runs as tables."""
+
+import json
+
+import numpy as np
+import pandas as pd
+
+from doaiq_stats._core.arrays import Bools
+from doaiq_stats.study.plan import Plan
+from doaiq_stats.study.store import Store
+
+
+def results_table(store: Store, plan: Plan) -> pd.DataFrame:
+    """One row a finished run, in an order that does not depend on how they were run."""
+    names = ["setting", "replicate", "seed", "launch", "responses", "error"]
+    rows = store.select(f"SELECT {', '.join(names)} FROM runs ORDER BY setting, replicate")
+    runs = pd.DataFrame(rows, columns=names).astype(dict.fromkeys(names[:4], "int64"))
+    responses = pd.DataFrame(json.loads(f"[{','.join(runs.responses)}]"), dtype=float)
+    table = pd.concat(
+        [
+            runs[["setting"]],
+            plan.design.iloc[runs.setting].reset_index(drop=True),
+            runs[["replicate", "seed"]].assign(status=np.where(runs.error.isna(), "ok", "failed")),
+            responses,
+            runs.error.fillna("").astype(str),
+        ],
+        axis=1,
+    )
+    fingerprints = runs.launch.map(dict(store.select("SELECT launch, response FROM launches")))
+    in_order = fingerprints.iloc[np.argsort(runs.launch.to_numpy())].unique()
+    if len(in_order) > 1:
+        table["response_version"] = pd.Index(in_order).get_indexer(fingerprints) + 1
+    return table
+
+
+def unfinished(store: Store, plan: Plan, *, failed_too: bool = False) -> Bools:
+    """Which runs are still to do, as a (replicates, settings) array."""
+    wanted = np.ones((plan.replicates, len(plan.design)), dtype=bool)
+    query = "SELECT replicate, setting FROM runs" + (" WHERE error IS NULL" if failed_too else "")
+    done = np.array(store.select(query), dtype=np.int64).reshape(-1, 2)
+    done = done[done[:, 0] < plan.replicates]
+    wanted[done[:, 0], done[:, 1]] = False
+    return wanted
+
+
+def log_table(store: Store) -> pd.DataFrame:
+    """How long each finished run took and, if it failed, why."""
+    names = ["setting", "replicate", "seed", "launch", "seconds", "error", "traceback"]
+    rows = store.select(f"SELECT {', '.join(names)} FROM runs ORDER BY setting, replicate")
+    return pd.DataFrame(rows, columns=names)
+
+
+def launch_table(store: Store) -> pd.DataFrame:
+    """Each start that produced runs, with the versions that it used."""
+    rows = store.select(
+        "SELECT launch, started, count(*), versions FROM launches JOIN runs USING (launch) "
+        "GROUP BY launch"
+    )
+    return pd.DataFrame(
+        {"launch": launch, "started (UTC)": started, "runs": runs, **json.loads(versions)}
+        for launch, started, runs, versions in rows
+    )

@@ -1,0 +1,83 @@
+import os
+import signal
+import subprocess
+import sys
+import time
+
+import pandas as pd
+import pytest
+
+import doaiq_stats as dq
+
+# No __main__ guard: a user's script does not need one. Runs wait at a gate that the test holds.
+SCRIPT = """
+import sys, time
+from pathlib import Path
+import doaiq_stats as dq
+
+def response(settings, seed):
+    with open("calls", "a") as calls:
+        print(settings["index"], file=calls)
+    while settings["index"] >= 10 and Path("gate").exists():
+        time.sleep(0.01)
+    return {"value": seed % 1000}
+
+index = dq.Integer("index", 0, 19)
+design = dq.cross_array({"index": range(20)})
+dq.Study(sys.argv[1], dq.Space(index), design, response, random_state=1).run(jobs=2)
+"""
+
+
+def wait_until(condition):
+    deadline = time.monotonic() + 120
+    while not condition():
+        assert time.monotonic() < deadline, "the study made no progress"
+        time.sleep(0.02)
+
+
+@pytest.mark.parametrize("stop", [signal.SIGKILL, signal.SIGINT])
+def test_a_study_stopped_half_way_resumes_to_the_same_table(tmp_path, stop):
+    (tmp_path / "script.py").write_text(SCRIPT)
+    command, calls = [sys.executable, "script.py"], tmp_path / "calls"
+    (tmp_path / "gate").touch()
+    with subprocess.Popen([*command, "stopped"], cwd=tmp_path, stderr=subprocess.PIPE) as process:
+        try:
+            wait_until(lambda: calls.exists() and len(calls.read_text().split()) == 12)
+            watched = dq.Study.open(tmp_path / "stopped", lambda settings, seed: 0)
+            assert watched.status() == {"ok": 10, "failed": 0, "pending": 10}
+            with pytest.raises(dq.StudyError, match="another process is running it"):
+                watched.run()
+        finally:
+            process.send_signal(stop)
+        process.communicate(timeout=120)  # ends only once the workers have let go of the pipe
+    (tmp_path / "gate").unlink()
+    calls.unlink()
+    subprocess.run([*command, "stopped"], cwd=tmp_path, check=True)
+    assert sorted(map(int, calls.read_text().split())) == list(range(10, 20))
+    subprocess.run([*command, "whole"], cwd=tmp_path, check=True)
+    pd.testing.assert_frame_equal(watched.results(), dq.Study.open(tmp_path / "whole").results())
+
+
+def test_a_lost_worker_is_retried_with_the_same_seed_and_a_hang_is_ended(tmp_path):
+    def response(settings, seed):
+        seeds = tmp_path / settings["case"]
+        first_try = not seeds.exists()
+        with seeds.open("a") as file:
+            print(seed, file=file)
+        if settings["case"] == "always" or (settings["case"] == "once" and first_try):
+            os.kill(os.getpid(), signal.SIGSEGV)
+        while settings["case"] == "hangs" and first_try:
+            time.sleep(1)
+        return 1
+
+    cases = dq.Categorical("case", ["once", "always", "hangs", "fine"])
+    study = dq.Study(tmp_path / "study", cases, dq.cross_array(cases), response)
+    table = study.run(jobs=2, timeout=2, retries=1)
+    assert table.status.tolist() == ["ok", "failed", "failed", "ok"]
+    assert "Lost its worker 2 times" in table.error[1]
+    assert "Segmentation fault" in table.error[1]
+    assert "time limit of 2 s" in table.error[2]
+    assert study.run(jobs=2).equals(table)
+    assert study.run(jobs=2, retries=0, rerun_failed=True).status[2] == "ok"
+    for case, seed, tries in zip(cases.levels, table.seed, [2, 3, 2, 1], strict=True):
+        assert (tmp_path / case).read_text().split() == [str(seed)] * tries

@@ -1,0 +1,187 @@
+import os
+import sqlite3
+import threading
+from contextlib import closing
+from functools import partial
+
+import numpy as np
+import pandas as pd
+import pytest
+
+import doaiq_stats as dq
+from doaiq_stats.study.fingerprint import changed_parts, fingerprint
+
+
+def test_the_table_holds_what_the_response_returned(tmp_path, space, design, noisy):
+    study = dq.Study(tmp_path, space, design, noisy, replicates=2, random_state=1)
+    table = study.run(jobs=1)
+    assert list(table) == [
+        *["setting", "rate", "depth", "data", "replicate", "seed", "status"],
+        *["score", "unseeded", "error"],
+    ]
+    assert table.seed.is_unique
+    noise = [np.random.default_rng(seed).normal() for seed in table.seed]
+    assert (table.score == table.rate * table.depth + noise).all()
+    pd.testing.assert_frame_equal(
+        table[table.replicate == 1][space.columns].reset_index(drop=True), design
+    )
+    pd.testing.assert_frame_equal(dq.Study.open(tmp_path).results(), table, check_exact=True)
+    assert study.replay(4, 1) == table.loc[9, ["score", "unseeded"]].to_dict()
+    assert "12 ok, 0 failed, 0 pending" in study.summary()
+
+
+def test_one_job_and_two_give_the_same_table(tmp_path, space, design, noisy):
+    one, two = (
+        dq.Study(tmp_path / str(jobs), space, design, noisy, random_state=1).run(jobs=jobs)
+        for jobs in (1, 2)
+    )
+    pd.testing.assert_frame_equal(one, two, check_exact=True)
+
+
+def test_failures_are_kept_with_their_cause_and_the_rest_go_on(tmp_path):
+    def response(settings, seed):
+        print("noise on standard output")
+        match settings["case"]:
+            case "raises":
+                return 1 / 0
+            case "exits":
+                raise SystemExit(3)
+        answers = {"nan": {"a": np.nan, "b": 2}, "text": {"a": "high"}, "clash": {"seed": 1}}
+        return (answers | {"none": None, "fine": {"a": np.float32(0.5)}})[settings["case"]]
+
+    cases = dq.Categorical("case", ["raises", "exits", "nan", "text", "clash", "none", "fine"])
+    study = dq.Study(tmp_path, dq.Space(cases), dq.cross_array(cases), response)
+    table = study.run(jobs=1)
+    causes = [
+        "ZeroDivision",
+        "SystemExit",
+        "'a' is NaN",
+        "one number",
+        "name 'seed'",
+        "nothing",
+        "",
+    ]
+    assert all(cause in error for cause, error in zip(causes, table.error, strict=True))
+    assert table.status.tolist() == ["failed"] * 6 + ["ok"]
+    assert (table.b[2], table.a[6]) == (2, 0.5)
+    assert "return 1 / 0" in study.log().traceback[0]
+
+
+def test_more_rows_and_replicates_keep_the_old_runs(tmp_path, space, design, noisy):
+    first = dq.Study(tmp_path / "a", space, design[:4], noisy, random_state=1)
+    first.run(jobs=1)
+    grown = dq.Study(tmp_path / "a", space, design[:5], noisy, replicates=2)
+    grown.add(design[5:])
+    assert grown.status() == {"ok": 4, "failed": 0, "pending": 8}
+    whole = dq.Study(tmp_path / "b", space, design, noisy, replicates=2, random_state=1)
+    pd.testing.assert_frame_equal(grown.run(jobs=1), whole.run(jobs=1), check_exact=True)
+    assert grown.launches().runs.tolist() == [4, 8]
+    assert len(first.results()) == 12
+
+
+def test_another_study_in_the_same_folder_is_refused(tmp_path, space, design):
+    dq.Study(tmp_path, space, design, random_state=1)
+    wider = dq.Space(space["rate"], dq.Integer("depth", 1, 7), space["data"])
+    with pytest.raises(dq.StudyError, match=r"upper=6.*where this one has .*upper=7"):
+        dq.Study(tmp_path, wider, design, random_state=1)
+    with pytest.raises(dq.StudyError, match="random_state is 1, not 2"):
+        dq.Study(tmp_path, space, design, random_state=2)
+    with pytest.raises(dq.StudyError, match="row 0 of its design has rate"):
+        dq.Study(tmp_path, space, design[::-1], random_state=1)
+
+
+def test_bad_input_is_refused_before_anything_is_written(tmp_path, space, design):
+    with pytest.raises(dq.InputError, match="no column 'depth' in the design"):
+        dq.Study(tmp_path, space, design.drop(columns="depth"))
+    with pytest.raises(dq.InputError, match="column 'epochs', which the space lacks"):
+        dq.Study(tmp_path, space, design.assign(epochs=3))
+    with pytest.raises(dq.InputError, match="their own column 'seed'"):
+        dq.Study(tmp_path, dq.Integer("seed", 0, 1), pd.DataFrame({"seed": [0]}))
+    with pytest.raises(dq.StudyError, match="no study in"):
+        dq.Study.open(tmp_path)
+    assert not list(tmp_path.iterdir())
+
+
+def test_a_response_that_cannot_travel_is_explained(tmp_path, space, design):
+    lock = threading.Lock()
+    with pytest.raises(dq.StudyError, match="cannot be sent to a worker"):
+        dq.Study(tmp_path, space, design, lambda settings, seed: lock.locked()).run()
+
+
+def test_a_changed_response_never_mixes_silently(tmp_path, space, design):
+    def response(settings, seed, scale):
+        return scale * settings["rate"]
+
+    dq.Study(tmp_path, space, design[:3], partial(response, scale=1)).run(jobs=1)
+    changed = dq.Study(tmp_path, space, design, partial(response, scale=2))
+    with pytest.raises(dq.StudyError, match="response has changed"):
+        changed.run(jobs=1)
+    table = changed.run(jobs=1, allow_changed_response=True)
+    assert (table.response == table.response_version * table.rate).all()
+    assert table.response_version.tolist() == [1, 1, 1, 2, 2, 2]
+
+
+def test_mending_a_response_that_never_worked_starts_over(tmp_path, space, design):
+    with pytest.warns(UserWarning, match="Every run failed.*KeyError"):
+        dq.Study(tmp_path, space, design, lambda settings, seed: settings["rat"]).run(jobs=1)
+    table = dq.Study(tmp_path, space, design, lambda settings, seed: settings["rate"]).run(jobs=1)
+    assert (table.response == table.rate).all()
+    assert "response_version" not in table
+
+
+def test_the_fingerprint_follows_what_the_response_uses():
+    source = """
+import numpy as np
+from sklearn.linear_model import Ridge
+EPOCHS, DATA, MODEL, UNUSED = 3, np.arange(5), Ridge(alpha=1), 0
+def train(rate):
+    return rate * EPOCHS * DATA.sum() * MODEL.alpha
+def response(settings, seed):
+    return train(settings["rate"])
+"""
+
+    def changes(old, new):
+        scopes = {}, {}
+        for scope, text in zip(scopes, (source, source.replace(old, new)), strict=True):
+            exec(text, scope)
+        return changed_parts(*(fingerprint(scope["response"]) for scope in scopes))
+
+    assert changes("= 3,", "= 4,") == ["EPOCHS"]
+    assert changes("arange(5)", "arange(6)") == ["DATA"]
+    assert changes("alpha=1", "alpha=2") == ["MODEL"]
+    assert changes("rate * EPOCHS", "rate + EPOCHS") == ["train"]
+    assert changes(", 0\n", ", 1\n\n# a comment\n") == []
+    assert changes("seed):\n", 'seed):\n    "A docstring."\n') == []
+
+
+def test_paired_levels_share_their_seeds(tmp_path, space, design):
+    both = dq.cross_array(design[["rate", "depth"]], space["data"])
+    study = dq.Study(tmp_path, space, both, lambda settings, seed: 0, replicates=2, paired="data")
+    seeds = study.run(jobs=1).pivot(index=["rate", "replicate"], columns="data", values="seed")
+    assert (seeds["a"] == seeds["b"]).all()
+    assert seeds["a"].is_unique
+
+
+def test_workers_use_one_thread_and_do_not_linger(tmp_path, space, design):
+    def response(settings, seed):
+        from threadpoolctl import threadpool_info
+
+        return {"pid": os.getpid(), "threads": max(p["num_threads"] for p in threadpool_info())}
+
+    table = dq.Study(tmp_path, space, design, response).run(jobs=2)
+    assert (table.threads == 1).all()
+    for pid in table.pid.unique():
+        with pytest.raises(ProcessLookupError):
+            os.kill(int(pid), 0)
+
+
+def test_a_newer_or_damaged_file_gets_a_clear_refusal(tmp_path, space, design):
+    dq.Study(tmp_path, space, design)
+    with closing(sqlite3.connect(tmp_path / "study.sqlite")) as connection:
+        connection.execute("PRAGMA user_version = 99")
+    with pytest.raises(dq.StudyError, match=r"format 99.*Upgrade"):
+        dq.Study.open(tmp_path)
+    (tmp_path / "study.sqlite").write_text("not a database, but someone's notes")
+    with pytest.raises(dq.StudyError, match="not a database"):
+        dq.Study(tmp_path, space, design)
+    assert "notes" in (tmp_path / "study.sqlite").read_text()
