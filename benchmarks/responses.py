@@ -36,7 +36,7 @@ def plain_cnn_accuracy(training, test):
     schedule = Schedule.for_size(len(training.images), epochs=CNN_EPOCHS, peak_rate=CNN.peak_rate)
     torch.manual_seed(1)
     network = CNN(10).to_empty(device="cpu")
-    for layer in network.layers:
+    for layer in network.modules():
         if hasattr(layer, "reset_parameters"):
             layer.reset_parameters()
     optimiser = torch.optim.Adam(network.parameters(), betas=(0.9, 0.99))
@@ -57,13 +57,14 @@ def speed():
     pool, test = load_images("mnist")
     images, labels = clean = draw_by_shares(pool, BALANCED, 2000, random_state=1)
     noisy = flip_labels(labels, 0.3, random_state=2)
-    kept = LabelledImages(images, noisy).take(~detect_mislabels(images, noisy).flagged)
+    flagged = detect_mislabels(images, noisy, random_state=3).flagged
+    kept = LabelledImages(images, noisy).take(~flagged)
     tenfold = np.tile(images, (10, 1, 1)), np.tile(noisy, 10)
     stages = {
         "load both samples": lambda: [load_images(name) for name in IMAGE_SETS],
         "draw and flip": lambda: flip_labels(draw_by_shares(pool, BALANCED, 2000).labels, 0.3),
         "detect": lambda: detect_mislabels(images, noisy),
-        "CNN on the kept images": lambda: cnn_accuracy(kept, test),
+        "CNN on the kept images": lambda: cnn_accuracy(kept, test, random_state=1),
         "whole run": lambda: MislabelResponse()(SETTINGS, 1),
         "detect, 20,000 images": lambda: detect_mislabels(*tenfold),
         "CNN on clean labels": lambda: cnn_accuracy(clean, test, random_state=1),

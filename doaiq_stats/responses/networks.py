@@ -13,9 +13,17 @@ _HIDDEN = 64
 _LATENTS = 64
 
 
-def _convolution() -> list[nn.Module]:
-    """Layers from an image to `_FEATURES` numbers. For a given time, wide beats deep here."""
-    return [nn.Conv2d(1, _CHANNELS, 7, stride=3), nn.MaxPool2d(2), nn.ReLU(), nn.Flatten()]
+class _Features(nn.Module):
+    """One convolution, pooled to `_FEATURES` numbers. For a given time, wide beats deep here."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.convolution = nn.Conv2d(1, _CHANNELS, 7, stride=3)
+
+    def forward(self, pixels: Tensor) -> Tensor:
+        pooled = functional.max_pool2d(self.convolution(pixels), 2)
+        # Channels are last in memory, so flattening in that order copies nothing.
+        return pooled.permute(0, 2, 3, 1).flatten(1).relu()
 
 
 class VAE(Network):
@@ -28,7 +36,7 @@ class VAE(Network):
         self.elbo_weight = 1 / (1 + weight_ratio)
         with torch.device("meta"):
             self.encoder = nn.Sequential(
-                *_convolution(),
+                _Features(),
                 nn.Linear(_FEATURES, _HIDDEN),
                 nn.ReLU(),
                 nn.Linear(_HIDDEN, 2 * _LATENTS),
@@ -59,7 +67,7 @@ class CNN(Network):
     def __init__(self, n_classes: int) -> None:
         super().__init__()
         with torch.device("meta"):
-            self.layers = nn.Sequential(*_convolution(), nn.Linear(_FEATURES, n_classes))
+            self.layers = nn.Sequential(_Features(), nn.Linear(_FEATURES, n_classes))
 
     def forward(self, pixels: Tensor) -> Tensor:
         """The logit of each class."""

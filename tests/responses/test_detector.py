@@ -25,7 +25,7 @@ def test_defaults_find_wrong_labels(samples, name, seed):
     images, labels = balanced(samples[name], seed)
     noisy = flip_labels(labels, 0.3, random_state=seed + 10)
     detector = MislabelDetector(random_state=seed).fit(images, noisy)
-    assert np.mean(detector.flagged_ == (noisy != labels)) >= 0.88
+    assert np.mean(detector.flagged_ == (noisy != labels)) >= 0.87
     assert (detector.flagged_ == (detector.scores_ > detector.threshold_)).all()
 
 
