@@ -71,11 +71,13 @@ def _check_named_columns(data: pd.DataFrame, positions: Ints, table: pd.DataFram
         if ours.equals(theirs):
             continue
         pairs = pd.DataFrame({"ours": ours, "theirs": theirs}).dropna()
-        if ours.dtype.kind in "fiu" and theirs.dtype.kind in "fiu":
+        if ours.dtype.kind in "fiumM" and theirs.dtype.kind in "fiumM":
             ranked = pairs.sort_values(["ours", "theirs"], ascending=[True, False])
             agrees = ranked["theirs"].is_monotonic_increasing
         else:
-            agrees = pairs.astype(str).drop_duplicates()["ours"].is_unique
+            pairs = pairs.astype(str).drop_duplicates()
+            old, new = pairs["ours"], pairs["theirs"]
+            agrees = old.is_unique and (set(old) != set(new) or old.equals(new))
         if not agrees:
             raise _misaligned(name)
 

@@ -7,9 +7,20 @@ import numpy as np
 import pandas as pd
 
 from doaiq_stats._core.arrays import Ints
+from doaiq_stats._core.errors import TooLargeError
 
 TRAINING, HOLDOUT, TEST, NEITHER = 0, 1, 2, -1
 PART_NAMES = {TRAINING: "Training", HOLDOUT: "Holdout", TEST: "Test", NEITHER: "Neither"}
+MOST_LABELS = 10**9
+
+
+def require_room(copies: int, rows: int) -> None:
+    """Refuse a plan that would have to label the rows too many times over."""
+    if copies * rows > MOST_LABELS:
+        raise TooLargeError(
+            f"{copies:,} repeats or forward folds of {rows:,} rows pass the limit of "
+            f"{MOST_LABELS:,} row labels in a plan. Ask for at most {MOST_LABELS // rows:,}."
+        )
 
 
 def _fold_column(fold: Ints, count: int, *, others: str) -> pd.Categorical:
@@ -74,3 +85,10 @@ class Folds:
 
 
 Deal = Listed | Folds
+
+
+def naive_labels(labels: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+    """A split of the same rows into parts of the same sizes, blind to their structure."""
+    naive, used = labels.copy(), labels != NEITHER
+    naive[used] = rng.permutation(labels[used])
+    return naive

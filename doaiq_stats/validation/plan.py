@@ -127,6 +127,7 @@ class SplitPlan(Result):
         keys = row_hashes(self.data[columns], index=not columns)
         digest = sha256()
         for deal in self._deals:
+            digest.update(f"{len(deal)} splits".encode())
             for array in deal.arrays:
                 mixed = pd.util.hash_array(keys ^ pd.util.hash_array(array.astype(np.int64)))
                 digest.update(str(mixed.sum()).encode())

@@ -11,7 +11,7 @@ from matplotlib.patches import Patch
 from doaiq_stats._core.checks import require_columns
 from doaiq_stats._core.errors import InputError
 from doaiq_stats._core.plotting import COLOURS, panels, plain
-from doaiq_stats.validation.deals import NEITHER, PART_NAMES
+from doaiq_stats.validation.deals import PART_NAMES, naive_labels
 from doaiq_stats.validation.factors import Factor
 
 if TYPE_CHECKING:
@@ -62,8 +62,7 @@ def plot_traces(plan: "SplitPlan", x: Hashable | None, y: Hashable | None, split
         raise InputError("To plot traces, name both columns: plot(x=..., y=...).")
     require_columns(plan.data, [x, y], what="the plan's data")
     labels = plan.splits[split].labels
-    naive, used = labels.copy(), labels != NEITHER
-    naive[used] = np.random.default_rng(0).permutation(labels[used])
+    naive = naive_labels(labels, np.random.default_rng(0))
     table = plan.data[list(dict.fromkeys([x, y]))].reset_index(drop=True)
     with panels(2, size=(6.4, 2.4), sharex=True, sharey=True) as (figure, axes):
         titles = ["This split", "A naive split of the rows"]

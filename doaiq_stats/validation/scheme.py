@@ -11,7 +11,15 @@ from doaiq_stats._core.arrays import Floats, Ints
 from doaiq_stats._core.checks import one_of
 from doaiq_stats._core.errors import InputError, listing
 from doaiq_stats.validation import allocation
-from doaiq_stats.validation.deals import HOLDOUT, NEITHER, PART_NAMES, TRAINING, Folds, Listed
+from doaiq_stats.validation.deals import (
+    HOLDOUT,
+    NEITHER,
+    PART_NAMES,
+    TRAINING,
+    Folds,
+    Listed,
+    require_room,
+)
 from doaiq_stats.validation.factors import (
     Columns,
     Factor,
@@ -93,8 +101,9 @@ class Scheme:
             text += f", using only rows with {self.time!r} up to {self.horizon}"
         return text + "."
 
-    def dealer(self, data: pd.DataFrame) -> "UnitDealer | TimeDealer":
+    def dealer(self, data: pd.DataFrame, repeats: int) -> "UnitDealer | TimeDealer":
         require_factors(data, self.columns)
+        require_room(repeats, len(data))
         return TimeDealer(self, data) if self.forward else UnitDealer(self, data)
 
 
@@ -144,8 +153,8 @@ class UnitDealer:
                 f"each needs a unit. Ask for fewer {what}, or hold out a finer level."
             )
 
-    def _to_rows(self, factor: Factor, of_unit: Ints) -> Ints:
-        of_row = np.full(len(self.known), NEITHER)
+    def _to_rows(self, factor: Factor, of_unit: Ints) -> np.ndarray:
+        of_row = np.full(len(self.known), NEITHER, dtype=np.int32)
         of_row[self.known] = of_unit[factor.codes]
         return of_row
 
@@ -233,6 +242,7 @@ class TimeDealer:
 
     def folds(self, count: int, rng: np.random.Generator | None) -> Listed:
         self._require_times(max(count, 2) + 1)
+        require_room(count, len(self.codes))
         width = len(self.times) // (count + 1)
         starts = range(len(self.times) - count * width, len(self.times), width)
         return Listed([self._labels([start, start + width]) for start in starts])

@@ -88,10 +88,10 @@ def befitting_split(
     if sum(held) > 1 - 1e-9:
         raise InputError(f"holdout and test must sum to less than 1; got {holdout} and {test}.")
     shares = np.array([1 - sum(held), *held])
-    dealer, seed = scheme.dealer(data), root_seed(random_state)
+    repeats = _repeats(repeats, random=not scheme.forward)
+    dealer, seed = scheme.dealer(data, repeats), root_seed(random_state)
     deals: list[Deal] = [
-        dealer.parts(shares, generator(child_seed(seed, repeat)))
-        for repeat in range(_repeats(repeats, random=not scheme.forward))
+        dealer.parts(shares, generator(child_seed(seed, repeat))) for repeat in range(repeats)
     ]
     return SplitPlan(data, scheme, deals, dealer.notes)
 
@@ -193,7 +193,7 @@ class BefittingKFold:
     def plan(self, X: Any = None, y: Any = None, groups: Any = None) -> SplitPlan:
         """The folds as a `SplitPlan`: of all the data, or of the rows in X."""
         table, scheme = self._table(X, y, groups)
-        dealer = scheme.dealer(table)
+        dealer = scheme.dealer(table, self.repeats)
         folds = dealer.units if isinstance(self.n_splits, str) else self.n_splits
         seeds = [child_seed(self.random_state, repeat) for repeat in range(self.repeats)]
         deals: list[Deal] = [

@@ -1,0 +1,142 @@
+"""Resamples of a table: by whole units, stage by stage, by random weights, or by simulation.
+
+Each sampler returns the arguments of the user's statistic.
+"""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Hashable, Iterator, Sequence
+from itertools import pairwise
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from doaiq_stats._core.arrays import Ints
+from doaiq_stats.validation.factors import Factor, pair_codes
+
+
+class _Families:
+    """The members of each group, for drawing from many groups at once."""
+
+    def __init__(self, group_of_member: Ints) -> None:
+        self.members = np.argsort(group_of_member, kind="stable")
+        self.sizes = np.bincount(group_of_member)
+        self.starts = self.sizes.cumsum() - self.sizes
+
+    def of(
+        self, groups: Ints, rng: np.random.Generator | None = None, *, knife: bool = False
+    ) -> tuple[Ints, Ints]:
+        """All members of the groups, or with `rng` a resample of them; and each group's size.
+
+        The bootknife (Hesterberg) first sets one member of each group aside, which restores the
+        1/n of the variance that an ordinary resample loses: half of it, for two replicates.
+        """
+        sizes = self.sizes[groups]
+        if rng is None:
+            shift = np.repeat(self.starts[groups] - sizes.cumsum() + sizes, sizes)
+            return self.members[shift + np.arange(len(shift))], sizes
+        pool = np.repeat(sizes, sizes) - knife
+        picks = (rng.random(len(pool)) * pool).astype(np.int64)
+        if knife:
+            picks += picks >= np.repeat((rng.random(len(sizes)) * sizes).astype(np.int64), sizes)
+        return self.members[np.repeat(self.starts[groups], sizes) + picks], sizes
+
+
+class Sampler(ABC):
+    """What all methods share: the units, and the data without one of them."""
+
+    def __init__(self, data: pd.DataFrame, units: Factor) -> None:
+        self.data, self.units = data, units
+
+    def arguments(self, table: pd.DataFrame) -> tuple[Any, ...]:
+        return (table.copy(),)
+
+    def without(self, unit: int) -> tuple[Any, ...]:
+        return self.arguments(self.data.take(np.flatnonzero(self.units.codes != unit)))
+
+    @abstractmethod
+    def draws(self, count: int, rng: np.random.Generator) -> Iterator[tuple[Any, ...]]: ...
+
+
+class Resampler(Sampler):
+    """Draws units with replacement within strata, and then perhaps the levels inside them.
+
+    `id_columns` names the column of each level from the unit down, and `stages` is how many
+    levels are resampled, the rows being the last.
+    """
+
+    def __init__(
+        self,
+        data: pd.DataFrame,
+        units: Factor,
+        strata: Ints,
+        id_columns: Sequence[Hashable],
+        *,
+        stages: int,
+        knife: bool,
+        relabel: bool,
+    ) -> None:
+        super().__init__(data, units)
+        self.id_columns = id_columns if relabel else []
+        self.stages, self.knife = stages, knife
+        self._rows = data.reset_index(drop=True)
+        self.levels = [units.codes]
+        inner = [Factor.of(data, [column]) for column in id_columns[1:]]
+        if stages > len(id_columns) > 0:
+            inner.append(Factor.units(data, []))
+        self.families = [_Families(strata)]
+        for factor in inner:
+            level = Factor(factor.table, pair_codes(self.levels[-1], factor.codes))
+            self.families.append(_Families(level.per_level(self.levels[-1])))
+            self.levels.append(level.codes)
+        self.families.append(_Families(self.levels[-1]))
+
+    def draws(self, count: int, rng: np.random.Generator) -> Iterator[tuple[Any, ...]]:
+        # The resamples are built end to end as one table, since pandas is slow to call.
+        strata = len(self.families[0].sizes)
+        drawn, edges = np.tile(np.arange(strata), count), np.arange(count + 1) * strata
+        ids: list[Ints] = []
+        for stage, families in enumerate(self.families):
+            resample = stage < self.stages
+            drawn, sizes = families.of(
+                drawn, rng if resample else None, knife=self.knife and stage == 0
+            )
+            edges = np.append(0, sizes.cumsum())[edges]
+            ids = [np.repeat(outer, sizes) for outer in ids]
+            if stage < len(self.id_columns):
+                ids.append(np.arange(len(drawn)) - np.repeat(edges[:-1], np.diff(edges)))
+        table = self._renamed(self._rows.take(drawn), ids)
+        for start, end in pairwise(edges.tolist()):
+            yield (table.iloc[start:end].reset_index(drop=True),)
+
+    def _renamed(self, table: pd.DataFrame, ids: list[Ints]) -> pd.DataFrame:
+        for column, values in zip(self.id_columns, ids, strict=True):
+            table[column] = values
+        return table
+
+    def under_other_ids(self) -> tuple[Any, ...]:
+        """The data with ids in the same order, but of other values and spacing."""
+        ids = [(codes + 2) ** 2 for codes in self.levels[: len(self.id_columns)]]
+        return (self._renamed(self._rows.copy(), ids),)
+
+
+class Reweighter(Sampler):
+    """Keeps every row, and gives each unit an exponential weight, scaled to a mean of 1."""
+
+    def arguments(self, table: pd.DataFrame) -> tuple[Any, ...]:
+        return table.copy(), np.ones(len(table))
+
+    def draws(self, count: int, rng: np.random.Generator) -> Iterator[tuple[Any, ...]]:
+        for weights in rng.exponential(size=(count, self.units.size)):
+            yield self.data.copy(), (weights / weights.mean())[self.units.codes]
+
+
+class Simulator(Sampler):
+    """Asks the user's model for new data."""
+
+    def __init__(self, data: pd.DataFrame, units: Factor, simulate: Callable[..., Any]) -> None:
+        super().__init__(data, units)
+        self.simulate = simulate
+
+    def draws(self, count: int, rng: np.random.Generator) -> Iterator[tuple[Any, ...]]:
+        return ((self.simulate(rng),) for _ in range(count))

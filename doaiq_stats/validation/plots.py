@@ -1,0 +1,110 @@
+"""Pictures of structures, comparisons, bootstraps and ensembles."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from math import ceil
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+import pandas as pd
+from matplotlib.figure import Figure
+
+from doaiq_stats._core.arrays import Ints
+from doaiq_stats._core.plotting import COLOURS, GREY, panels, plain
+
+if TYPE_CHECKING:
+    from doaiq_stats.validation.bootstrap_result import Bootstrap
+    from doaiq_stats.validation.comparison import ValidationComparison
+    from doaiq_stats.validation.structure import Structure
+
+_MOST_PANELS, _MOST_BINS, _MOST_POINTS = 12, 60, 10_000
+
+
+@contextmanager
+def _grid(count: int) -> Iterator[tuple[Figure, Any]]:
+    count = min(count, _MOST_PANELS)
+    with panels(ceil(count / 3), min(count, 3)) as (figure, axes):
+        for spare in axes.flat[count:]:
+            spare.remove()
+        yield figure, axes.flat[:count]
+
+
+def _sorted_by(codes: Ints, other: Ints) -> Ints:
+    """Renumber levels by the mean of the other factor, which draws nesting as a staircase."""
+    means = np.bincount(codes, other) / np.bincount(codes)
+    return np.argsort(np.argsort(means, kind="stable"))[codes]
+
+
+def plot_structure(structure: "Structure") -> Figure:
+    """Kenett et al.'s figure 1, for the user's factors."""
+    pairs = structure.pairs
+    with _grid(len(pairs)) as (figure, axes):
+        for axis, pair in zip(axes, pairs.itertuples(), strict=False):
+            rows, columns = (structure.factors[name].codes for name in (pair.row, pair.column))
+            if pair.row_levels >= pair.column_levels and "nested" in pair.pattern:
+                rows = _sorted_by(rows, columns)
+            elif "nested" in pair.pattern:
+                columns = _sorted_by(columns, rows)
+            bins = np.minimum([pair.row_levels, pair.column_levels], _MOST_BINS)
+            counts = np.histogram2d(rows, columns, bins)[0]
+            axis.imshow(counts, cmap="Blues", vmin=0, aspect="auto", interpolation="nearest")
+            axis.set(title=pair.pattern, xticks=[], yticks=[])
+            axis.set(xlabel=plain(pair.column), ylabel=plain(pair.row))
+    return figure
+
+
+def plot_comparison(comparison: "ValidationComparison") -> Figure:
+    """The scores, and Kenett et al.'s figures 9 and 10."""
+    shape = (1, 1) if comparison.is_classifier else (2, 2)
+    with panels(*shape, size=(3.4, 2.8)) as (figure, axes):
+        scores, axis = comparison.scores.dropna(), axes[-1, 0]
+        edges = np.histogram_bin_edges(scores["score"], 30)
+        for method, rows in scores.groupby("method"):
+            axis.hist(rows["score"], edges, alpha=0.7, label=method)
+        axis.set(title="Holdout scores", xlabel=plain(comparison.metric), ylabel="splits")
+        axis.legend()
+        if comparison.is_classifier:
+            return figure
+        table = comparison.predictions
+        low, high = float(table["observed"].min()), float(table["observed"].max())
+        margin = 0.05 * (high - low) or 1
+        for index, (method, rows) in enumerate(table.groupby("method")):
+            extremes = rows.loc[[rows["predicted"].idxmin(), rows["predicted"].idxmax()]]
+            shown = pd.concat([rows[:: 1 + len(rows) // _MOST_POINTS], extremes])
+            for axis in (axes[0, index], axes[1, 1]):
+                style = {"s": 4, "alpha": 0.4, "linewidths": 0, "rasterized": True}
+                axis.scatter(shown["predicted"], shown["observed"], color=COLOURS[index], **style)
+                axis.plot([low, high], [low, high], color=GREY, linewidth=0.8)
+                axis.set(xlabel="predicted", ylabel="observed")
+            axes[0, index].set(title=method.capitalize(), xlim=(low - margin, high + margin))
+        axes[1, 1].set_title("Both, over the whole range")
+    return figure
+
+
+def plot_bootstrap(result: "Bootstrap") -> Figure:
+    table = result.tidy()
+    with _grid(len(table)) as (figure, axes):
+        for axis, term in zip(axes, table.itertuples(), strict=False):
+            draws = result.draws.iloc[:, term.Index]
+            draws = draws[np.isfinite(draws)]
+            # Draws that differ only by rounding cannot be cut into many bins.
+            axis.hist(draws, 1 if np.allclose(draws, draws.mean(), 1e-12, 0) else 40, alpha=0.7)
+            axis.axvline(term.estimate, color="black", linewidth=1)
+            for limit in (term.lower, term.upper):
+                axis.axvline(limit, color=COLOURS[1], linestyle="--", linewidth=1)
+            axis.set(xlabel=plain(term.term), ylabel="draws")
+    return figure
+
+
+def plot_ensemble(coefs: pd.DataFrame) -> Figure:
+    terms = coefs.iloc[:, 1:]
+    terms = terms.iloc[:, np.argsort(terms.mean().abs().to_numpy())[-20:]]
+    rows = np.arange(terms.shape[1])
+    with panels(size=(5, 1 + 0.2 * len(rows))) as (figure, axes):
+        axis = axes[0, 0]
+        axis.axvline(0, color=GREY, linewidth=0.8)
+        axis.hlines(rows, terms.quantile(0.05), terms.quantile(0.95), color=COLOURS[0])
+        axis.plot(terms.mean(), rows, "o", markersize=4)
+        axis.set_yticks(rows, [plain(term) for term in terms])
+        axis.set_xlabel("coefficient: mean and middle 90% of the models")
+    return figure

@@ -1,0 +1,163 @@
+"""How the factors of a table relate, and the split that suits a goal."""
+
+from collections.abc import Hashable
+from dataclasses import dataclass
+from itertools import combinations
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+import pandas as pd
+
+from doaiq_stats._core.errors import InputError, listing
+from doaiq_stats._core.result import Result
+from doaiq_stats.validation import patterns
+from doaiq_stats.validation.factors import (
+    Columns,
+    Factor,
+    column_list,
+    require_factors,
+    unit_columns,
+)
+from doaiq_stats.validation.scheme import Scheme
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
+
+@dataclass(frozen=True, repr=False, eq=False)
+class Structure(Result):
+    """The pattern of each pair of factors. `suggestion` holds arguments for `befitting_split`."""
+
+    title = "Data structure"
+
+    factors: dict[Hashable, Factor]
+    pairs: pd.DataFrame
+    suggestion: dict[str, Any] | None
+
+    def tidy(self) -> pd.DataFrame:
+        """One row a pair: its pattern, the level counts, and the share of cells with data."""
+        return self.pairs.copy()
+
+    def notes(self) -> list[str]:
+        levels = ", ".join(f"{name} {factor.size:,}" for name, factor in self.factors.items())
+        notes = [f"Levels: {levels}."]
+        if (self.pairs["pattern"] == patterns.BALANCED).any():
+            notes.append(
+                "A nested factor whose ids restart under each parent also looks balanced; "
+                "declare it with hierarchy=."
+            )
+        if self.suggestion is None:
+            return [*notes, "For a suggested split, pass goal=, the factor that will be new."]
+        arguments = ", ".join(f"{name}={value!r}" for name, value in self.suggestion.items())
+        named = {name: value for name, value in self.suggestion.items() if name != "holdout"}
+        return [
+            *notes,
+            f"Suggested: befitting_split(data, {arguments}). " + Scheme.named(**named).describe(),
+        ]
+
+    def figures(self) -> list["Figure"]:
+        return [self.plot()] if len(self.pairs) else []
+
+    def plot(self) -> "Figure":
+        """The cells that each pair of factors fills, for up to 12 pairs."""
+        from doaiq_stats.validation.plots import plot_structure
+
+        if not len(self.pairs):
+            raise InputError("A plot of the structure needs at least two factors.")
+        return plot_structure(self)
+
+
+def describe_structure(
+    data: pd.DataFrame,
+    factors: Columns = None,
+    *,
+    goal: Columns = None,
+    hierarchy: Columns = None,
+    time: Hashable | None = None,
+) -> Structure:
+    """Classify each pair of factors, and suggest how to split for a prediction goal.
+
+    A pair is *balanced* if all its cells have equally many rows, and *nested* if each level of
+    one factor occurs with a single level of the other (*equivalent* if that holds both ways).
+    It is *iid* if the filled cells look like an even random scatter, and else *arbitrary*.
+
+    `factors` defaults to the columns that are not floats and have repeated values. `goal` names
+    the factors whose levels will be new when the model is used, or the `time` column to forecast.
+    `hierarchy` declares nested columns, outermost first, whose ids restart under each parent.
+
+    Examples
+    --------
+    >>> data = pd.DataFrame({"setting": np.repeat(range(4), 6), "batch": np.repeat(range(8), 3)})
+    >>> structure = describe_structure(data, goal="batch")
+    >>> structure.tidy()["pattern"].tolist()
+    ['column nested in row']
+    >>> structure.suggestion
+    {'unit': 'batch', 'stratify': 'setting', 'holdout': 0.5}
+    """
+    levels, goals = column_list(hierarchy, "hierarchy"), column_list(goal, "goal")
+    names = column_list(factors, "factors")
+    require_factors(data, [])
+    if factors is None:
+        names = [name for name, values in data.items() if _is_factor(values)]
+    names = list(dict.fromkeys([*names, *levels, *goals, *column_list(time, "time")]))
+    if not names:
+        raise InputError("No column looks like a factor. Name the factors to describe.")
+    require_factors(data, names)
+    coded = {
+        name: Factor.of(data, unit_columns(name, levels if name in levels else None))
+        for name in names
+    }
+    records = []
+    for (row, first), (column, second) in combinations(coded.items(), 2):
+        pattern, cells = patterns.classify(first.codes, second.codes)
+        filled = cells / (first.size * second.size)
+        records.append((row, column, pattern, first.size, second.size, filled))
+    pairs = pd.DataFrame(
+        records, columns=["row", "column", "pattern", "row_levels", "column_levels", "filled"]
+    )
+    return Structure(coded, pairs, _suggest(coded, goals, time) if goals else None)
+
+
+def _is_factor(values: pd.Series) -> bool:
+    return values.dtype.kind != "f" and 1 < values.nunique(dropna=False) < len(values)
+
+
+def _inside(inner: Factor, outer: Factor) -> bool:
+    return not len(inner.levels_where_varies(outer.codes))
+
+
+def _argument(factor: Factor) -> Any:
+    columns = list(factor.table)
+    return columns[0] if len(columns) == 1 else columns
+
+
+def _suggest(
+    factors: dict[Hashable, Factor], goals: list[Hashable], time: Hashable | None
+) -> dict[str, Any]:
+    # Holding out a factor also holds out whatever is nested in it.
+    new: list[Factor] = []
+    for factor in sorted((factors[name] for name in goals if name != time), key=lambda f: f.size):
+        if not any(_inside(factor, outer) for outer in new):
+            new.append(factor)
+    if len(new) + (time in goals) > 2:
+        raise InputError(f"At most two crossed factors can be new at once; got {listing(goals)}.")
+    if time in goals and not new:
+        return {"time": time}
+    if time in goals:
+        # Units that come and go can be split forward; those seen throughout are crossed with time.
+        times = factors[time].codes
+        if len(np.unique(new[0].codes[times > times.max() // 2])) < new[0].size:
+            return {"time": time, "unit": _argument(new[0])}
+        new.append(factors[time])
+    if len(new) == 2:
+        return {"crossed": [_argument(factor) for factor in new], "new": "both"}
+    unit = new[0]
+    suggestion = {"unit": _argument(unit)}
+    # The finest replicated parent keeps the design the same on both sides.
+    for parent in sorted(factors.values(), key=lambda factor: -factor.size):
+        if parent.size > 1 and _inside(unit, parent):
+            replicates = np.bincount(unit.per_level(parent.codes))
+            if replicates.min() > 1:
+                suggestion["stratify"] = _argument(parent)
+                return suggestion | ({"holdout": 0.5} if replicates.min() == 2 else {})
+    return suggestion
