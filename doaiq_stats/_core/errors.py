@@ -24,6 +24,10 @@ class MissingExtraError(DoaiqError, ImportError):
     """A feature needs an optional dependency that is not installed."""
 
 
+class ExtrapolationWarning(UserWarning):
+    """A prediction lies outside the range of the data that the model was fitted to."""
+
+
 def require_extra(module: str, *, extra: str, feature: str) -> None:
     """Raise, naming the install command, unless `module` can be imported."""
     if find_spec(module) is None:

@@ -48,3 +48,13 @@ def plain(text: object) -> str:
     label = str(text).replace("$", r"\$")
     # Legends skip labels that start with an underscore.
     return f" {label}" if label.startswith("_") else label
+
+
+@contextmanager
+def wrapped(count: int, *, per_row: int = 3, **options: Any) -> Iterator[tuple[Figure, Any]]:
+    """Like `panels`, for a flat list of `count` axes laid out in rows."""
+    rows = -(-count // per_row)
+    with panels(rows, -(-count // rows), **options) as (figure, axes):
+        for axis in axes.flat[count:]:
+            axis.remove()
+        yield figure, axes.flat[:count]

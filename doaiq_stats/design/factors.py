@@ -99,13 +99,13 @@ class Interval(Factor):
             return np.log(values / self.lower) / np.log(self.upper / self.lower)
         return (values - self.lower) / (self.upper - self.lower)
 
-    def from_unit(self, unit: Floats) -> Floats:
+    def from_unit(self, unit: Floats, *, clip: bool = True) -> Floats:
         """The inverse of `to_unit`; 0 and 1 give the bounds exactly."""
         if self.log:
             values = self.lower ** (1 - unit) * self.upper**unit
         else:
             values = self.lower * (1 - unit) + self.upper * unit
-        return np.clip(values, self.lower, self.upper)
+        return np.clip(values, self.lower, self.upper) if clip else values
 
     def encode(self, table: pd.DataFrame, *, check_bounds: bool = True) -> Floats:
         column = table[self.name]

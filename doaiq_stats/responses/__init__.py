@@ -4,10 +4,10 @@ Names load on first use. A process that only plans a study never pays for import
 one that only runs it never pays for scikit-learn.
 """
 
-from importlib import import_module
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 from doaiq_stats._core.errors import require_extra
+from doaiq_stats._core.lazy import lazy_names
 
 require_extra("torch", extra="torch", feature="Training networks (doaiq_stats.responses)")
 
@@ -23,26 +23,14 @@ if TYPE_CHECKING:
     from doaiq_stats.responses.poisoning import flip_labels as flip_labels
     from doaiq_stats.responses.training import DivergedError as DivergedError
 
-_MODULE_OF = {
-    "DivergedError": "training",
-    "MislabelDetector": "detector",
-    "MislabelResponse": "mislabel",
-    "class_counts": "poisoning",
-    "cnn_accuracy": "cnn",
-    "detect_mislabels": "detection",
-    "detection_metrics": "metrics",
-    "draw_by_shares": "poisoning",
-    "flip_labels": "poisoning",
-    "load_torchvision": "full_sets",
+_NAMES_BY_MODULE = {
+    "cnn": ["cnn_accuracy"],
+    "detection": ["detect_mislabels"],
+    "detector": ["MislabelDetector"],
+    "full_sets": ["load_torchvision"],
+    "metrics": ["detection_metrics"],
+    "mislabel": ["MislabelResponse"],
+    "poisoning": ["class_counts", "draw_by_shares", "flip_labels"],
+    "training": ["DivergedError"],
 }
-__all__ = sorted(_MODULE_OF)
-
-
-def __getattr__(name: str) -> Any:
-    if name not in _MODULE_OF:
-        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-    return getattr(import_module(f"{__name__}.{_MODULE_OF[name]}"), name)
-
-
-def __dir__() -> list[str]:
-    return __all__
+__getattr__, __dir__, __all__ = lazy_names(__name__, _NAMES_BY_MODULE)

@@ -68,7 +68,7 @@ def call_response(response: Response, settings: dict[str, Any], seed: int) -> di
                 f"The response returned the name {name!r}. Use a string that is not a factor "
                 f"or one of {', '.join(BOOKKEEPING)}."
             )
-        if not hasattr(value, "__float__") or isinstance(value, str) or getattr(value, "shape", ()):
+        if not hasattr(value, "__float__") or isinstance(value, str) or np.ndim(value):
             raise InputError(f"The response {name!r} must be one number; got {value!r:.80}.")
         values[name] = float(value)
     return values

@@ -1,0 +1,69 @@
+"""Scale the model's own variances so that they match its errors on held-out settings."""
+
+from dataclasses import dataclass, field
+
+import numpy as np
+from scipy.special import ndtri, stdtrit
+
+from doaiq_stats._core.arrays import Floats
+from doaiq_stats.surrogate.newton import maximise
+from doaiq_stats.surrogate.posterior import Posterior
+from doaiq_stats.surrogate.selection import Estimate
+from doaiq_stats.surrogate.training import Training
+
+LEAST_SETTINGS = 6
+
+_SCALES = np.geomspace(0.05, 1e4, 120)
+_SCALE_PRIOR_SD = 1.5  # of the log scale; it decides only where noise hides the surface's errors
+_RESIDUALS_TO_TRUST = 50  # with this many, their quantile counts as much as the normal's
+
+
+@dataclass(frozen=True, eq=False)
+class Calibration:
+    """The factor on the surface's variance, and held-out runs' errors in standard deviations."""
+
+    scale: float = 1.0
+    residuals: Floats = field(default_factory=lambda: np.empty(0))
+
+    def multiplier(self, level: float) -> float:
+        """The half-width of an interval, in standard deviations."""
+        count = len(self.residuals)
+        if not count:
+            return float(ndtri((1 + level) / 2))
+        nominal = float(stdtrit(count, (1 + level) / 2))
+        rank = (count + 1) * level / count
+        observed = (
+            np.quantile(self.residuals, rank) if rank <= 1 else max(nominal, self.residuals.max())
+        )
+        trust = count / (count + _RESIDUALS_TO_TRUST)
+        return float(trust * observed + (1 - trust) * nominal)
+
+
+def calibrate(fit: Estimate, training: Training) -> Calibration:
+    """Cross-validate, estimating the parameters again in each fold so that overfitting shows."""
+    if len(training.settings) < LEAST_SETTINGS:
+        return Calibration()
+    model, u = fit.likelihood.model, fit.likelihood.u
+    # A fold moves the parameters less, the more data they rest on.
+    steps = 0 if fit.cells_used < len(training.settings) else 1 if fit.cells_used > 600 else 4
+    # A block of an array has few rows, and cannot spare a fifth of them.
+    folds = 10 if training.crossed and fit.cells_used == len(training.settings) else 5
+    parts = []
+    for train, test in training.folds(folds):
+        refit = maximise(model, training.cells_of(train), u, tolerance=0.5, most_steps=steps)
+        posterior, points = Posterior(refit.likelihood), training.points.take(test)
+        mean, variance = posterior.mean_and_variance(points)
+        runs = training.collapsed
+        errors, noise = runs.mean[test] - mean, posterior.noise(points)
+        parts.append([errors, variance, noise, runs.count[test], runs.within[test]])
+    if not parts:
+        return Calibration()
+    errors, variance, noise, count, within = np.hstack(parts)
+    squares, totals = errors**2, _SCALES[:, None] * variance + noise / count
+    deviance = (np.log(totals) + squares / totals).sum(axis=1)
+    best = np.argmin(deviance + (np.log(_SCALES) / _SCALE_PRIOR_SD) ** 2)
+    # A single run's error is its setting's, plus its own scatter among the replicates.
+    errors += np.sqrt(within / count) * np.random.default_rng(0).standard_normal(len(errors))
+    return Calibration(
+        float(_SCALES[best]), abs(errors) / np.sqrt(_SCALES[best] * variance + noise)
+    )

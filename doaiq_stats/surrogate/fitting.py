@@ -1,0 +1,91 @@
+"""From checked data and a model's name to a fitted surface."""
+
+from typing import Literal, NamedTuple, get_args
+
+import numpy as np
+import pandas as pd
+
+from doaiq_stats._core.arrays import Floats
+from doaiq_stats._core.checks import one_of
+from doaiq_stats._core.errors import InputError
+from doaiq_stats.design import Space
+from doaiq_stats.surrogate.calibration import Calibration, calibrate
+from doaiq_stats.surrogate.flexible import flexible_model
+from doaiq_stats.surrogate.inputs import Encoding
+from doaiq_stats.surrogate.link import Link
+from doaiq_stats.surrogate.posterior import Posterior
+from doaiq_stats.surrogate.published import FixedModel, deng_model, fixed_model, paper_model
+from doaiq_stats.surrogate.selection import Estimate, estimate, select
+from doaiq_stats.surrogate.surface import Surface
+from doaiq_stats.surrogate.training import Training
+
+ModelName = Literal["auto", "product", "deng", "paper"]
+
+_ENCODINGS: dict[str, Encoding] = {
+    "auto": "with imbalance",
+    "product": "scaled",
+    "deng": "scaled",
+    "paper": "dummies",
+}
+# Settings from which Kronecker algebra is used: where it changes nothing but the speed, and where
+# it narrows the choice of models.
+_KRONECKER_FOR_PRODUCTS, _KRONECKER_FOR_DEFAULT = 100, 400
+
+
+class Story(NamedTuple):
+    """How the fit went."""
+
+    steps: int
+    converged: bool
+    evidence_gains: dict[str, float]
+    settings_used: int
+
+
+def fit_surface(
+    space: Space,
+    unit: Floats,
+    y: pd.Series,
+    model: ModelName | FixedModel,
+    bounds: tuple[float, float] | None,
+    algebra: str,
+    calibrated: bool,
+) -> tuple[Surface, Story]:
+    one_of(algebra, "algebra", ["auto", "dense", "kronecker"])
+    encoding: Encoding
+    if isinstance(model, FixedModel):
+        encoding, zero_mean = "natural", model.zero_mean
+    else:
+        one_of(model, "model", get_args(ModelName))
+        encoding, zero_mean = _ENCODINGS[model], model == "paper"
+    link = Link.learn(y, bounds, centred=not zero_mean)
+    training = Training.prepare(space, unit, link.forward(y.to_numpy()), encoding)
+    if _is_sum_over_factors(model, training):
+        if algebra == "kronecker":
+            raise InputError(f"Model {model!r} is a sum of products here, with no Kronecker form.")
+        algebra = "dense"
+    least = _KRONECKER_FOR_DEFAULT if model == "auto" else _KRONECKER_FOR_PRODUCTS
+    training = training.with_algebra(algebra, kronecker_from=least)
+    fit = _estimate(model, training, link)
+    calibration = calibrate(fit, training) if calibrated else Calibration()
+    surface = Surface(training, Posterior(fit.likelihood), link, calibration, str(y.name))
+    return surface, Story(fit.steps, fit.converged, fit.evidence_gains, fit.cells_used)
+
+
+def _is_sum_over_factors(model: ModelName | FixedModel, training: Training) -> bool:
+    extra_levels = [len(factor.levels) - 1 for factor in training.inputs.qualitative]
+    terms = sum(extra_levels) if model == "paper" else np.count_nonzero(extra_levels)
+    return model in ("paper", "deng") and bool(terms > 1)
+
+
+def _estimate(model: ModelName | FixedModel, training: Training, link: Link) -> Estimate:
+    inputs, groups = training.inputs, training.groups
+    if isinstance(model, FixedModel):
+        return estimate(fixed_model(inputs, groups, model, link.scale), training)
+    if model == "product":
+        return estimate(flexible_model(inputs, groups, frozenset()), training)
+    if model == "deng":
+        return estimate(deng_model(inputs, groups), training)
+    if model == "paper":
+        spread = 4 * training.points.numeric.var(axis=0).sum()
+        return estimate(paper_model(inputs, groups, spread or 1.0), training)
+    return select(training)

@@ -1,0 +1,93 @@
+"""The default model: a smooth product component, optional features, and weak priors."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from doaiq_stats._core.arrays import Floats
+from doaiq_stats.surrogate.inputs import Inputs
+from doaiq_stats.surrogate.kernel import Component
+from doaiq_stats.surrogate.parameters import NONE, Block, Builder, Model
+
+FEATURES = ("warps", "varying noise", "short-range", "additive")
+
+# Centres of the priors, for a standardised response and inputs of range 1. A weight is
+# 1 / length scale^2; these are sums over the inputs.
+_SMOOTH_WEIGHT, _SHORT_WEIGHT = 2.0, 12.0
+_SHORT_LOG_VARIANCE, _ADDITIVE_LOG_VARIANCE, _LOG_NOISE = -3.0, -1.0, -4.0
+# Standard deviations of the priors. A log weight is the sum of three parts: its component's range,
+# its input's relevance, and a deviation of its own.
+_RANGE_SD, _RELEVANCE_SD, _SHARE_RELEVANCE_SD, _DEVIATION_SD = 2.5, 2.0, 0.4, 1.0
+_VARIANCE_SD, _LEVELS_SD, _NOISE_SD, _WARP_SD, _NOISE_SLOPE_SD = 3.0, 3.0, 8.0, 0.3, 0.5
+
+
+def flexible_model(
+    inputs: Inputs, groups: Sequence[Sequence[str]], features: frozenset[str]
+) -> Model:
+    """One block for each group of factors, with any of the `FEATURES`."""
+    builder = Builder(inputs)
+    blocks = [
+        _block(builder, index, group, features, alone=len(groups) == 1)
+        for index, group in enumerate(groups)
+    ]
+    return builder.build(blocks, (_LOG_NOISE, _NOISE_SD))
+
+
+def _block(
+    builder: Builder, number: int, group: Sequence[str], features: frozenset[str], *, alone: bool
+) -> Block:
+    inputs, label = builder.inputs, f"block {number}"
+    numeric, qualitative = builder.members(group)
+    # One share among many says little, so its parameters are held closer.
+    shares = np.array([inputs.is_share(index) for index in numeric], dtype=bool)
+    warps = None
+    if "warps" in features:
+        sd = np.tile(np.where(shares, 0.5, 1) * _WARP_SD, 2)
+        warps = builder.parameters(f"{label} warp", np.zeros(len(sd)), sd).reshape(2, -1)
+
+    def component(name: str, variance: float, weight: float, factors: Sequence[int]) -> Component:
+        own, main = f"{label} {name}", name == "smooth"
+        centres = np.full(len(numeric), np.log(weight / max(len(inputs.numeric), 1)))
+        weights = builder.parameters(own, centres, 0 if main else _DEVIATION_SD)
+        builder.tie(f"{own} range", weights, _RANGE_SD)
+        relevance = np.where(shares, _SHARE_RELEVANCE_SD, _RELEVANCE_SD)
+        builder.tie_each(f"{label} relevance", weights, relevance)
+        for position, index in zip(weights[shares], numeric[shares], strict=True):
+            builder.tie(f"mixture {inputs.numeric[index].factor}", [position], _RELEVANCE_SD)
+        # The blocks multiply, so only the first needs a free scale.
+        sd = 0 if main and number else _VARIANCE_SD
+        log_variance = builder.parameter(f"{own} variance", variance, sd)
+        levels = builder.levels(own, factors, sd=_LEVELS_SD)
+        return Component(name, log_variance, numeric, weights, levels, warps)
+
+    components = [component("smooth", 0.0, _SMOOTH_WEIGHT, qualitative)]
+    if "short-range" in features and len(numeric):
+        components.append(component("short-range", _SHORT_LOG_VARIANCE, _SHORT_WEIGHT, qualitative))
+    if "additive" in features and alone and len(qualitative) > 1:
+        for factor in qualitative:
+            name = f"additive in {inputs.qualitative[factor].factor}"
+            components.append(component(name, _ADDITIVE_LOG_VARIANCE, _SMOOTH_WEIGHT, [factor]))
+    if "additive" in features and not alone and len(numeric):
+        # A constant in each factor of a product gives every other block an additive effect.
+        constant = builder.parameter(f"{label} constant", _ADDITIVE_LOG_VARIANCE, _VARIANCE_SD)
+        components.append(Component("constant", constant, NONE, NONE, (), None))
+    if "varying noise" not in features:
+        return Block(tuple(components))
+    factors = tuple((factor, len(inputs.qualitative[factor].levels)) for factor in qualitative)
+    sd = np.r_[np.where(shares, 0.3, 1), np.full(sum(count for _, count in factors), 0.5)]
+    slopes = builder.parameters(f"{label} noise", np.zeros(len(sd)), sd * _NOISE_SLOPE_SD)
+    return Block(tuple(components), numeric, factors, slopes)
+
+
+def warm_start(model: Model, smaller: Model, fitted: Floats) -> Floats:
+    """A start for `model` from the fit of one with a feature less."""
+    known = dict(zip(smaller.labels, fitted, strict=True))
+    start = {label: known.get(label, 0.0) for label in model.labels}
+    for label in start.keys() - known.keys():
+        if label.endswith(" range"):
+            # A lone component settles between the ranges that two would take: start them apart.
+            smooth = " ".join(label.split()[:2]) + " smooth range"
+            start[label], start[smooth] = known[smooth], known[smooth] - 2 / _RANGE_SD
+        elif label.endswith("short-range variance 0"):
+            start[label] = -2 / _VARIANCE_SD
+    return np.array(list(start.values()))

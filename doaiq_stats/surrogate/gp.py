@@ -1,0 +1,256 @@
+"""The additive Gaussian process: the user's estimator."""
+
+import warnings
+from collections.abc import Iterable, Sequence
+from typing import TYPE_CHECKING, Any, Literal, Self
+
+import numpy as np
+import pandas as pd
+from sklearn.base import RegressorMixin
+from sklearn.utils.validation import check_is_fitted
+
+from doaiq_stats._core.arrays import Floats
+from doaiq_stats._core.checks import finite_number, one_of, proportion, whole_number
+from doaiq_stats._core.errors import ExtrapolationWarning, InputError, listing
+from doaiq_stats._core.estimator import Estimator
+from doaiq_stats._core.seeds import RandomState, generator, root_seed
+from doaiq_stats.design import Space
+from doaiq_stats.surrogate import description, effects, holdout, optimum, sensitivity, sequential
+from doaiq_stats.surrogate.arguments import as_table, training_data
+from doaiq_stats.surrogate.fitting import ModelName, fit_surface
+from doaiq_stats.surrogate.published import FixedModel
+from doaiq_stats.surrogate.region import Region, Requirement, assured_region
+from doaiq_stats.surrogate.surface import Surface
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
+_SIGNS = {"learn": 0, "maximize": 1, "minimize": -1}
+
+
+class AdditiveGP(RegressorMixin, Estimator):
+    """A surrogate for an expensive response, over numeric, qualitative and mixture factors.
+
+    The response is a constant, plus a sum of Gaussian processes, plus noise. By default the data
+    choose the components, and intervals are scaled to match the errors on held-out settings.
+    Replicates and cross arrays are found, and exploited without approximation. A fit involves no
+    randomness; the answers that simulate take a `random_state`.
+
+    Parameters
+    ----------
+    space
+        The factors. Without one, every column is an input, and mixtures, log scales and
+        qualitative columns are inferred; `summary()` says which.
+    model
+        "auto"; "product", ordinary kriging with one length scale an input; "deng", the additive
+        model of Deng, Lin, Liu and Rowe (2017); "paper", that of Lian et al.; or a `FixedModel`.
+    bounds
+        The response's limits, such as (0, 1) for an accuracy. Predictions then stay inside.
+    qualitative
+        Numeric columns that hold labels, when there is no `space`.
+    calibrate
+        False gives the model's own intervals, which are too narrow at new settings.
+    algebra
+        "dense" or "kronecker" overrides the choice of linear algebra.
+
+    >>> import doaiq_stats as dq
+    >>> space = dq.Space(dq.Continuous("x", 0, 3), dq.Categorical("data", ["a", "b"]))
+    >>> runs = dq.maxpro_design(space, 20, random_state=1)
+    >>> gp = dq.AdditiveGP(space).fit(runs, np.sin(runs.x) + (runs.data == "b"))
+    >>> gp.predict(pd.DataFrame({"x": [np.pi / 2], "data": ["b"]})).round(2)
+    array([2.])
+    """
+
+    title = "Additive Gaussian process"
+
+    def __init__(
+        self,
+        space: Space | None = None,
+        *,
+        model: ModelName | FixedModel = "auto",
+        bounds: tuple[float, float] | None = None,
+        qualitative: Iterable[str] = (),
+        calibrate: bool = True,
+        algebra: Literal["auto", "dense", "kronecker"] = "auto",
+    ) -> None:
+        self.space = space
+        self.model = model
+        self.bounds = bounds
+        self.qualitative = qualitative
+        self.calibrate = calibrate
+        self.algebra = algebra
+
+    def fit(self, X: Any, y: Any) -> Self:
+        """Fit to a table of settings; `y` is the response, or the name of its column in `X`."""
+        space, table, unit, response = training_data(X, y, self.space, self.qualitative)
+        options = self.model, self.bounds, self.algebra, self.calibrate
+        self.surface_, self.story_ = fit_surface(space, unit, response, *options)
+        self.space_, self.X_, self.y_ = space, table, response
+        self.feature_names_in_ = np.array(table.columns, dtype=object)
+        self.n_features_in_ = table.shape[1]
+        self.converged_ = self.story_.converged
+        # Of the response itself or, with bounds, of its logit.
+        scaling = len(table) * np.log(self.surface_.link.scale)
+        self.log_likelihood_ = float(self.surface_.posterior.log_likelihood - scaling)
+        return self
+
+    @property
+    def _surface(self) -> Surface:
+        check_is_fitted(self)
+        return self.surface_
+
+    def _encode(self, X: Any, *, warn: bool = True) -> tuple[Floats, pd.Series]:
+        """New settings on the unit scale, and whether each is an extrapolation."""
+        training = self._surface.training
+        table = as_table(X, list(self.feature_names_in_))
+        unit = self.space_.encode(table, what="the new settings", check_bounds=False)
+        if not len(unit):
+            raise InputError("There are no new settings to predict at: the table has no rows.")
+        outside = pd.Series(training.outside(unit, declared=self.space is not None), table.index)
+        if warn and outside.any():
+            message = f"Row {listing(outside.index[outside])} lies outside the range of the runs."
+            warnings.warn(message, ExtrapolationWarning, stacklevel=3)
+        return unit, outside
+
+    def predict(self, X: Any, return_std: bool = False) -> Any:
+        """The expected response and, if asked, its standard error, which leaves out run noise."""
+        unit = self._encode(X)[0]
+        if not return_std:
+            return self.surface_.mean(unit)
+        described = self.surface_.describe(unit, 0.95)
+        return described["mean"], described["se"]
+
+    def predict_interval(
+        self, X: Any, level: float = 0.95, *, of: Literal["run", "mean"] = "run"
+    ) -> pd.DataFrame:
+        """Columns `lower` and `upper`, for one new run or for the mean of many."""
+        one_of(of, "of", ["run", "mean"])
+        unit, outside = self._encode(X)
+        described = self.surface_.describe(unit, proportion(level, "level"))
+        limits = {side: described[f"{of}_{side}"] for side in ("lower", "upper")}
+        return pd.DataFrame(limits, outside.index)
+
+    def predict_table(self, X: Any, level: float = 0.95) -> pd.DataFrame:
+        """The mean, its standard error, both intervals, and whether the row is `extrapolated`."""
+        unit, outside = self._encode(X, warn=False)
+        described = self.surface_.describe(unit, proportion(level, "level"))
+        return pd.DataFrame(described, outside.index).assign(extrapolated=outside.to_numpy())
+
+    def validate(
+        self,
+        *,
+        new: Sequence[str] = holdout.NOVELTIES,
+        folds: int = 5,
+        level: float = 0.95,
+        random_state: RandomState = 0,
+    ) -> holdout.Validation:
+        """Error and coverage on held-out runs, beside the linear and quadratic benchmarks.
+
+        `new` says what is held out whole: "rows", "settings", "mixtures" or "hyperparameters"
+        (all other numeric factors). Rows flatter a model wherever settings are replicated.
+        """
+        check_is_fitted(self)
+        for novelty in (new := _names(new)):
+            one_of(novelty, "new", holdout.NOVELTIES)
+        folds, level = whole_number(folds, "folds", least=2), proportion(level, "level")
+        return holdout.cross_validate(self, new, folds, level, root_seed(random_state))
+
+    def main_effects(
+        self,
+        columns: Sequence[str] | None = None,
+        *,
+        level: float = 0.95,
+        random_state: RandomState = 0,
+    ) -> effects.MainEffects:
+        """The mean response along each column, averaged over the rest of the space."""
+        columns = None if columns is None else _names(columns)
+        level = proportion(level, "level")
+        return effects.main_effects(self._surface, columns, level, generator(random_state))
+
+    def interaction(
+        self, first: str, second: str, *, level: float = 0.95, random_state: RandomState = 0
+    ) -> effects.Interaction:
+        """The mean response over two columns, averaged over the rest of the space."""
+        level = proportion(level, "level")
+        return effects.interaction(self._surface, first, second, level, generator(random_state))
+
+    def sobol(
+        self, *, samples: int = 4096, level: float = 0.95, random_state: RandomState = 0
+    ) -> sensitivity.SobolIndices:
+        """The share of the surface's variance due to each factor; a mixture is one factor."""
+        samples, level = whole_number(samples, "samples", least=16), proportion(level, "level")
+        return sensitivity.sobol_indices(self._surface, samples, level, generator(random_state))
+
+    def best_settings(
+        self,
+        goal: Literal["maximize", "minimize"] = "maximize",
+        *,
+        over: Sequence[str] = (),
+        worst_case: bool = False,
+        level: float = 0.95,
+        random_state: RandomState = 0,
+    ) -> optimum.BestSettings:
+        """The settings with the best mean response.
+
+        The factors in `over`, such as those of data quality, are not chosen: the response is
+        averaged over them or, with `worst_case`, taken at their worst.
+        """
+        one_of(goal, "goal", ["maximize", "minimize"])
+        if worst_case and not over:
+            raise InputError("worst_case needs the factors that go wrong: name them in `over`.")
+        options = _SIGNS[goal], _names(over), worst_case, proportion(level, "level")
+        return optimum.best_settings(self._surface, *options, generator(random_state))
+
+    def region(
+        self,
+        *,
+        above: float | None = None,
+        below: float | None = None,
+        probability: float = 0.95,
+        of: Literal["run", "mean"] = "mean",
+        random_state: RandomState = 0,
+    ) -> Region:
+        """Where the mean, or one new run, is beyond a threshold with a given probability."""
+        one_of(of, "of", ["run", "mean"])
+        if (above is None) == (below is None):
+            raise InputError("Give exactly one threshold: above or below.")
+        threshold = finite_number(below if above is None else above, "The threshold")
+        probability = proportion(probability, "probability")
+        requirement = Requirement(threshold, probability, below is None, of == "run")
+        return assured_region(self._surface, requirement, generator(random_state))
+
+    def suggest(
+        self,
+        n: int,
+        *,
+        goal: Literal["learn", "maximize", "minimize"] = "learn",
+        candidates: pd.DataFrame | None = None,
+        random_state: RandomState = None,
+    ) -> pd.DataFrame:
+        """The next `n` runs: those that teach most about the surface, or about its optimum.
+
+        With `candidates` they are rows of that table, which covers any constraint.
+        """
+        one_of(goal, "goal", _SIGNS)
+        n, rng = whole_number(n, "n"), generator(random_state)
+        return sequential.suggest(self._surface, n, _SIGNS[goal], candidates, rng)
+
+    def tidy(self) -> pd.DataFrame:
+        """The hyperparameters. Length scales are in units of each input's range in the runs."""
+        return description.parameter_table(self._surface)
+
+    def summary_table(self) -> pd.DataFrame:
+        table = self.tidy()
+        return table[(table.component != "warp") & (table.parameter != "sd ratio")]
+
+    def notes(self) -> list[str]:
+        notes = description.sentences(self._surface, self.story_, inferred=self.space is None)
+        return [*notes, f"Log-likelihood: {self.log_likelihood_:.2f}."]
+
+    def plot(self) -> "Figure":
+        """The main effects."""
+        return self.main_effects().plot()
+
+
+def _names(names: str | Iterable[str]) -> list[str]:
+    return [names] if isinstance(names, str) else list(names)

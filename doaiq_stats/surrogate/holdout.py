@@ -1,0 +1,158 @@
+"""Error and coverage on data that the model has not seen, by what is new about it."""
+
+import warnings
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+import pandas as pd
+from sklearn.base import clone
+
+from doaiq_stats._core.errors import ExtrapolationWarning, InputError, TooLargeError, listing
+from doaiq_stats._core.progress import progress_bar
+from doaiq_stats._core.result import Result
+from doaiq_stats.design import Categorical, Space
+from doaiq_stats.design.factors import Interval
+from doaiq_stats.surrogate.linear import LinearBenchmark
+from doaiq_stats.validation import BefittingKFold
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
+SURROGATE = "additive GP"
+NOVELTIES = ("rows", "settings", "mixtures", "hyperparameters")
+
+
+@dataclass(frozen=True, repr=False, eq=False)
+class Validation(Result):
+    """`predictions` has one row for each held-out run, kind of novelty and model."""
+
+    title = "Held-out error"
+    response: str
+    level: float
+    folds: int
+    predictions: pd.DataFrame
+    remarks: list[str]
+
+    def tidy(self) -> pd.DataFrame:
+        """One row a kind of novelty and model: RMSE, coverage and mean interval width."""
+        held = self.predictions
+        scored = held.assign(
+            rmse=(held.observed - held.predicted) ** 2,
+            coverage=held.observed.between(held.lower, held.upper),
+            width=held.upper - held.lower,
+        ).groupby(["new", "model"], sort=False)
+        table = scored[["rmse", "coverage", "width"]].mean()
+        return table.assign(rmse=np.sqrt(table.rmse), runs=scored.size()).reset_index()
+
+    def notes(self) -> list[str]:
+        return [
+            f"{self.response}, by {self.folds}-fold cross validation with everything refitted in "
+            f"each fold. Coverage is of {self.level:.0%} intervals for one run.",
+            *self.remarks,
+        ]
+
+    def plot(self) -> "Figure":
+        """Held-out predictions and residuals of each model, at new settings."""
+        from doaiq_stats.surrogate.plots import plot_validation
+
+        return plot_validation(self)
+
+
+def cross_validate(
+    gp: Any, novelties: Sequence[str], folds: int, level: float, seed: int
+) -> Validation:
+    space, table, y = gp.space_, gp.X_.reset_index(drop=True), gp.y_.reset_index(drop=True)
+    models = {
+        SURROGATE: clone(gp).set_params(space=space),
+        "linear": LinearBenchmark(space),
+        "quadratic": LinearBenchmark(space, degree=2),
+    }
+    units, remarks = _units(space, table, novelties, folds)
+    parts, unfit = [], set()
+    with (
+        progress_bar(len(units) * folds, "Validating", unit="fold") as bar,
+        warnings.catch_warnings(),
+    ):
+        warnings.simplefilter("ignore", ExtrapolationWarning)
+        for novelty, unit in units.items():
+            for train, test in _splits(space, table, unit, folds, seed):
+                for name, model in models.items():
+                    if (novelty, name) in unfit or not _fits(
+                        model, table.iloc[train], y.iloc[train]
+                    ):
+                        unfit.add((novelty, name))
+                        continue
+                    new = table.iloc[test]
+                    part = model.predict_interval(new, level).assign(predicted=model.predict(new))
+                    parts.append(part.assign(new=novelty, model=name, row=test, observed=y))
+                bar.update()
+    if not parts:
+        raise InputError(f"There is too little to hold out in {folds} folds. {' '.join(remarks)}")
+    kept = [part for part in parts if (part.new.iloc[0], part.model.iloc[0]) not in unfit]
+    remarks += [
+        f"The runs cannot determine the {name} model for new {new}." for new, name in sorted(unfit)
+    ]
+    names = ["new", "model", "row", "observed", "predicted", "lower", "upper"]
+    return Validation(str(y.name), level, folds, pd.concat(kept, ignore_index=True)[names], remarks)
+
+
+def _fits(model: Any, table: pd.DataFrame, y: pd.Series) -> bool:
+    """Fit the model; a benchmark with too many terms for the runs is of no use."""
+    if not isinstance(model, LinearBenchmark):
+        model.fit(table, y)
+        return True
+    try:
+        return model.fit(table, y).identified_
+    except TooLargeError:
+        return False
+
+
+def _units(
+    space: Space, table: pd.DataFrame, novelties: Sequence[str], folds: int
+) -> tuple[dict[str, pd.Series], list[str]]:
+    """Each row's unit for every novelty that this design can tell from a new setting."""
+    columns = {
+        "settings": space.columns,
+        "mixtures": [column for mixture in space.mixtures for column in mixture.columns],
+        "hyperparameters": [factor.name for factor in space if isinstance(factor, Interval)],
+    }
+    every = {"rows": pd.Series(table.index)} | {
+        novelty: table.groupby(names, observed=True).ngroup()
+        for novelty, names in columns.items()
+        if names
+    }
+    units, same, remarks = {}, [], []
+    for novelty in (name for name in NOVELTIES if name in novelties and name in every):
+        count = every[novelty].nunique()
+        if (
+            novelty != "settings"
+            and "settings" in novelties
+            and count == every["settings"].nunique()
+        ):
+            same.append(novelty)
+        elif count < folds:
+            remarks.append(f"There are only {count} {novelty}, too few to hold out.")
+        else:
+            units[novelty] = every[novelty]
+    if same:
+        remarks.append(f"In this design, new {listing(same)} are the same as new settings.")
+    return units, remarks
+
+
+def _splits(
+    space: Space, table: pd.DataFrame, unit: pd.Series, folds: int, seed: int
+) -> Iterator[tuple[np.ndarray, np.ndarray]]:
+    """Befitting folds, in which a run whose level would be unseen stays in training."""
+    units = unit.to_frame("unit")
+    for train, test in BefittingKFold(folds, data=units, unit="unit", random_state=seed).split(
+        units
+    ):
+        known = np.ones(len(test), dtype=bool)
+        for factor in space:
+            if isinstance(factor, Categorical):
+                levels = table[factor.name]
+                known &= levels.iloc[test].isin(levels.iloc[train].unique()).to_numpy()
+        if known.any():
+            yield np.sort(np.concatenate([train, test[~known]])), test[known]

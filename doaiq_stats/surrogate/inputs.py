@@ -1,0 +1,127 @@
+"""From encoded settings to what the covariance sees."""
+
+from dataclasses import dataclass
+from typing import Literal, NamedTuple
+
+import numpy as np
+
+from doaiq_stats._core.arrays import Floats, Ints
+from doaiq_stats._core.errors import InputError, listing
+from doaiq_stats.design import Categorical, Mixture, Space
+from doaiq_stats.design.factors import Interval
+
+Encoding = Literal["scaled", "with imbalance", "natural", "dummies"]
+
+
+class Points(NamedTuple):
+    """Settings as numeric inputs (rows, inputs) and level numbers (rows, qualitative factors)."""
+
+    numeric: Floats
+    codes: Ints
+
+    def take(self, rows: Ints | slice) -> "Points":
+        return Points(self.numeric[rows], self.codes[rows])
+
+
+class Numeric(NamedTuple):
+    """One numeric input: a column, a mixture's imbalance, or one level's dummy."""
+
+    name: str
+    factor: str
+    columns: tuple[int, ...]
+    level: int | None = None
+
+
+class Qualitative(NamedTuple):
+    """One qualitative input, with the levels that training saw."""
+
+    factor: str
+    column: int
+    levels: list[str | float]
+    code_of_position: Ints
+
+
+@dataclass(frozen=True, eq=False)
+class Inputs:
+    """What training learned about the inputs.
+
+    Inputs and levels are sorted by name, so their order in the user's table changes nothing.
+    Columns that never vary are left out.
+    """
+
+    space: Space
+    encoding: Encoding
+    numeric: list[Numeric]
+    qualitative: list[Qualitative]
+    origin: Floats
+    extent: Floats
+
+    @classmethod
+    def learn(cls, space: Space, unit: Floats, encoding: Encoding) -> "Inputs":
+        numeric, qualitative = [], []
+        varies = np.ptp(unit, axis=0) > 0
+        for factor, block in sorted(space.blocks(), key=lambda item: min(item[0].columns)):
+            columns = sorted(range(block.start, block.stop), key=space.columns.__getitem__)
+            if not isinstance(factor, Categorical):
+                moving = [column for column in columns if varies[column]]
+                numeric += [Numeric(space.columns[c], factor.name, (c,)) for c in moving]
+                if encoding == "with imbalance" and len(moving) > 2:
+                    numeric.append(Numeric(f"{factor.name} imbalance", factor.name, tuple(columns)))
+                continue
+            seen = np.unique(unit[:, block]).astype(int).tolist()
+            if encoding == "dummies":
+                numeric += [
+                    Numeric(
+                        f"{factor.name}={factor.levels[level]}", factor.name, (block.start,), level
+                    )
+                    for level in seen[1:]
+                ]
+            seen.sort(key=lambda position: str(factor.levels[position]))
+            codes = np.full(len(factor.levels), -1)
+            codes[seen] = range(len(seen))
+            levels = [factor.levels[position] for position in seen]
+            qualitative.append(Qualitative(factor.name, block.start, levels, codes))
+        ones = np.ones(len(numeric))
+        raw = cls(space, encoding, numeric, qualitative, 0 * ones, ones)
+        if encoding in ("natural", "dummies"):
+            return raw
+        values = raw.points(unit).numeric
+        spread = np.ptp(values, axis=0)
+        # Imbalance is constant, up to rounding, if every run permutes the same shares.
+        spread = np.where(spread > 1e-12, spread, 1)
+        return cls(space, encoding, numeric, qualitative, values.min(axis=0) + spread / 2, spread)
+
+    def points(self, unit: Floats) -> Points:
+        """The inputs at encoded settings; scaled ones span -0.5 to 0.5 over the training data."""
+        values = np.empty((len(unit), len(self.numeric)))
+        for index, item in enumerate(self.numeric):
+            values[:, index] = self._values(item, unit)
+        codes = np.empty((len(unit), len(self.qualitative)), dtype=np.int64)
+        for index, factor in enumerate(self.qualitative):
+            positions = unit[:, factor.column].astype(int)
+            codes[:, index] = factor.code_of_position[positions]
+            if (unseen := codes[:, index] < 0).any():
+                levels = self.space[factor.factor].levels  # type: ignore[attr-defined]
+                raise InputError(
+                    f"The fit never saw level {levels[positions[unseen][0]]!r} of "
+                    f"{factor.factor!r}, only {listing(factor.levels)}."
+                )
+        return Points((values - self.origin) / self.extent, codes)
+
+    def _values(self, item: Numeric, unit: Floats) -> Floats:
+        if len(item.columns) > 1:
+            shares = unit[:, item.columns]
+            return np.sqrt(np.einsum("ij,ij->i", shares, shares))
+        column = unit[:, item.columns[0]]
+        if item.level is not None:
+            return (column == item.level).astype(float)
+        if self.encoding in ("natural", "dummies"):
+            factor = self.space[item.factor]
+            if isinstance(factor, Interval):
+                return factor.from_unit(column, clip=False)
+        return column
+
+    def is_share(self, index: int) -> bool:
+        """Whether a numeric input is one component of a mixture."""
+        item = self.numeric[index]
+        return len(item.columns) == 1 and isinstance(self.space[item.factor], Mixture)

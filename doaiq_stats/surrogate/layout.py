@@ -1,0 +1,89 @@
+"""The structure of the runs: replicates, and blocks of factors that are crossed."""
+
+from dataclasses import dataclass
+from itertools import combinations
+from math import prod
+
+import numpy as np
+import pandas as pd
+
+from doaiq_stats._core.arrays import Floats, Ints
+from doaiq_stats.design import Space
+from doaiq_stats.surrogate.inputs import Points
+
+_LEAST_FILL = 0.7  # the share of its cells that an array must have to count as crossed
+
+
+@dataclass(frozen=True, eq=False)
+class Cells:
+    """Replicates collapsed, without loss, to counts, means and sums of squares.
+
+    The cells are all combinations of one row from each block, the last varying fastest. Scattered
+    data is a single block. A cell that was never run has count 0.
+    """
+
+    blocks: list[Points]
+    count: Floats
+    mean: Floats
+    within: Floats
+
+    @property
+    def shape(self) -> tuple[int, ...]:
+        return tuple(len(block.numeric) for block in self.blocks)
+
+
+def distinct_rows(values: Floats | Ints) -> tuple[Ints, Ints]:
+    """Each row's number among the sorted distinct rows, and one example row for each number."""
+    key = np.zeros(len(values), dtype=np.int64)
+    size = 1
+    for column in values.T:
+        codes, levels = pd.factorize(column, sort=True)
+        if size * len(levels) > 2**62:
+            key, kept = pd.factorize(key, sort=True)
+            size = len(kept)
+        key, size = key * len(levels) + codes, size * len(levels)
+    numbers, kept = pd.factorize(key, sort=True)
+    examples = np.empty(len(kept), dtype=np.int64)
+    examples[numbers] = np.arange(len(values))
+    return numbers, examples
+
+
+def collapse(y: Floats, setting: Ints, points: Points) -> Cells:
+    """One cell for each setting, given the setting of each run."""
+    count = np.bincount(setting).astype(float)
+    mean = np.bincount(setting, y) / count
+    within = np.bincount(setting, (y - mean[setting]) ** 2).astype(float)
+    return Cells([points], count, mean, within)
+
+
+def factor_rows(space: Space, settings: Floats) -> dict[str, Ints]:
+    """For each factor, in name order, the number of each setting's value among its values."""
+    names = space.columns
+    return {
+        factor.name: distinct_rows(
+            settings[:, sorted(range(block.start, block.stop), key=names.__getitem__)]
+        )[0]
+        for factor, block in sorted(space.blocks(), key=lambda item: min(item[0].columns))
+    }
+
+
+def crossed_blocks(rows: dict[str, Ints]) -> dict[tuple[str, ...], Ints] | None:
+    """Groups of factors such that nearly every combination of their rows was run, if any.
+
+    `rows` is `factor_rows` of distinct settings; so is the result, by group.
+    """
+    groups: dict[tuple[str, ...], Ints] = {(name,): row for name, row in rows.items() if row.any()}
+    merged = True
+    while merged:
+        merged = False
+        for first, second in combinations(groups, 2):
+            sizes = groups[first].max() + 1, groups[second].max() + 1
+            joint, pairs = pd.factorize(groups[first] * sizes[1] + groups[second], sort=True)
+            if len(pairs) < _LEAST_FILL * prod(sizes):
+                del groups[first], groups[second]
+                groups, merged = {first + second: joint} | groups, True
+                break
+    cells = prod(int(row.max()) + 1 for row in groups.values())
+    if len(groups) < 2 or len(next(iter(rows.values()))) < _LEAST_FILL * cells:
+        return None
+    return dict(sorted(groups.items(), key=lambda item: -item[1].max()))

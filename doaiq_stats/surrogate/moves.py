@@ -1,0 +1,96 @@
+"""Ways to change encoded settings without leaving the space."""
+
+from collections.abc import Iterable
+
+import numpy as np
+
+from doaiq_stats._core.arrays import Floats, Ints
+from doaiq_stats.design import Categorical, Factor, Integer, Mixture, Space
+from doaiq_stats.surrogate.training import Training
+
+
+def draw_settings(training: Training, count: int, rng: np.random.Generator) -> Floats:
+    """Uniform settings of the space, keeping to the levels and constants that the runs had."""
+    space = training.inputs.space
+    unit = space.draw(count, rng)
+    for factor, block in space.blocks():
+        seen = training.settings[:, block]
+        if isinstance(factor, Categorical):
+            unit[:, block.start] = rng.permutation(np.resize(np.unique(seen), count))
+        elif not np.ptp(seen, axis=0).any():
+            unit[:, block] = seen[0]
+        elif not isinstance(factor, Mixture | Integer):
+            # Strata remove most of the sampling error from averages.
+            unit[:, block.start] = (rng.permutation(count) + unit[:, block.start]) / count
+    return unit
+
+
+def varying_factors(training: Training) -> list[Factor]:
+    """The factors that the runs varied."""
+    spans = np.ptp(training.settings, axis=0)
+    return [factor for factor, block in training.inputs.space.blocks() if spans[block].any()]
+
+
+def columns_of(space: Space, factors: Iterable[Factor]) -> Ints:
+    """The positions of the factors' columns."""
+    names = space.columns
+    return np.array([names.index(c) for factor in factors for c in factor.columns], dtype=np.int64)
+
+
+def with_value(
+    unit: Floats, space: Space, column: str, value: float, held: Iterable[str] = ()
+) -> Floats:
+    """The settings with one column set; in a mixture the shares not `held` make up the change.
+
+    They keep their proportions above their floors (Cox's direction), as far as their ceilings
+    allow. Rows where that cannot work are NaN.
+    """
+    moved, factor = unit.copy(), space[column]
+    moved[:, space.columns.index(column)] = value
+    if not isinstance(factor, Mixture):
+        return moved
+    block = columns_of(space, [factor])
+    free = ~np.isin(factor.columns, [column, *held])
+    lower, upper = (bound[free] for bound in factor.reachable)
+    shares = moved[:, block[free]]
+    spare = 1 - moved[:, block[~free]].sum(axis=1, keepdims=True) - lower.sum()
+    above = shares - lower + 1e-15
+    shares = np.minimum(lower + spare * above / above.sum(axis=1, keepdims=True), upper)
+    room = upper - shares
+    excess = spare - (shares - lower).sum(axis=1, keepdims=True)
+    moved[:, block[free]] = shares + excess * room / (room.sum(axis=1, keepdims=True) + 1e-300)
+    moved[(spare[:, 0] < -1e-9) | (spare[:, 0] > (upper - lower).sum() + 1e-9)] = np.nan
+    return moved
+
+
+def nearby(
+    unit: Floats, training: Training, factors: list[Factor], reach: float, rng: np.random.Generator
+) -> Floats:
+    """A random neighbour of each row, about `reach` of each factor's range away."""
+    space, moved = training.inputs.space, unit.copy()
+    fresh = draw_settings(training, len(unit), rng)
+    rows = np.arange(len(unit))
+    for factor in factors:
+        block = columns_of(space, [factor])
+        step = reach * rng.standard_normal(len(unit)) * (rng.random(len(unit)) < 0.6)
+        if isinstance(factor, Categorical):
+            jump = rng.random(len(unit)) < 0.15
+            moved[jump, block[0]] = fresh[jump, block[0]]
+        elif isinstance(factor, Mixture):
+            lower, upper = factor.reachable
+            for _ in range(1 + len(block) // 4):
+                taker = rng.integers(len(block), size=len(unit))
+                giver = (taker + rng.integers(1, len(block), size=len(unit))) % len(block)
+                room = np.minimum(
+                    upper[taker] - moved[rows, block[taker]],
+                    moved[rows, block[giver]] - lower[giver],
+                )
+                amount = np.clip(abs(rng.permutation(step)) / 2, 0, np.maximum(room, 0))
+                moved[rows, block[taker]] += amount
+                moved[rows, block[giver]] -= amount
+        elif isinstance(factor, Integer):
+            step *= max(1, factor.offset / reach)
+            moved[:, block[0]] = factor.snap(moved[:, block[0]] + step)
+        else:
+            moved[:, block[0]] = np.clip(moved[:, block[0]] + step, 0, 1)
+    return moved

@@ -1,0 +1,57 @@
+"""Maximise the posterior by damped Newton steps on the average information."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from doaiq_stats._core.arrays import Floats
+from doaiq_stats.surrogate.layout import Cells
+from doaiq_stats.surrogate.likelihood import Likelihood
+from doaiq_stats.surrogate.parameters import Model
+
+_LONGEST_STEP = 2.5  # in any one parameter, on its log scale
+
+
+class Optimum(NamedTuple):
+    likelihood: Likelihood
+    steps: int
+    converged: bool
+
+
+def maximise(
+    model: Model, cells: Cells, u: Floats, *, tolerance: float, most_steps: int = 100
+) -> Optimum:
+    """Climb from `u` until a step gains less than `tolerance` in log posterior."""
+    current = _feasible_start(model, cells, u)
+    # Damping acts on the parameters themselves, so that a flat prior does not loosen it.
+    metric = model.loading.T @ model.loading
+    damping = 0.5 if u.any() else 3.0
+    for step in range(most_steps if len(u) else 0):
+        move = -np.linalg.solve(current.information + damping * metric, current.gradient)
+        move /= max(1, np.abs(model.loading @ move).max() / _LONGEST_STEP)
+        expected = -move @ (current.gradient + current.information @ move / 2)
+        if expected < tolerance / 4:
+            return Optimum(current, step, True)
+        try:
+            trial = Likelihood(model, cells, current.u + move)
+            gain = current.value - trial.value
+        except np.linalg.LinAlgError:
+            gain = -np.inf
+        if not gain > 0:
+            damping = 4 * damping + 0.3
+            continue
+        current = trial
+        if gain < tolerance and expected < 2 * tolerance:
+            return Optimum(current, step + 1, True)
+        damping *= 0.3 if gain > 0.6 * expected else 1 if gain > 0.25 * expected else 2
+    return Optimum(current, most_steps if len(u) else 0, not len(u))
+
+
+def _feasible_start(model: Model, cells: Cells, u: Floats) -> Likelihood:
+    """A noise-free fit ends at the edge of singularity, and more data can tip it over."""
+    for shrink in (1.0, 0.9, 0.7, 0.4):
+        try:
+            return Likelihood(model, cells, shrink * u)
+        except np.linalg.LinAlgError:
+            continue
+    return Likelihood(model, cells, 0 * u)

@@ -1,0 +1,116 @@
+"""A model: its blocks of components, and the prior that ties their parameters together."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
+
+import numpy as np
+
+from doaiq_stats._core.arrays import Floats, Ints
+from doaiq_stats.surrogate.inputs import Inputs, Points
+from doaiq_stats.surrogate.kernel import Component, Levels
+
+# The least noise variance, as a share of the response's variance: it keeps matrices invertible.
+NOISE_FLOOR = 1e-9
+NONE = np.empty(0, dtype=np.int64)
+
+_MOST_FREE_LEVELS = 8  # beyond this many levels, all pairs share one correlation
+
+
+@dataclass(frozen=True, eq=False)
+class Block:
+    """A sum of components, and the inputs along which the noise may change."""
+
+    components: tuple[Component, ...]
+    noise_inputs: Ints = field(default_factory=NONE.copy)
+    noise_factors: tuple[tuple[int, int], ...] = ()  # qualitative factors with their level counts
+    noise_slopes: Ints = field(default_factory=NONE.copy)
+
+    def noise_features(self, points: Points) -> Floats:
+        """The log noise variance is linear in these; it stays level beyond the training range."""
+        dummies = [np.eye(count)[points.codes[:, f]] - 1 / count for f, count in self.noise_factors]
+        return np.hstack([np.clip(points.numeric[:, self.noise_inputs], -0.5, 0.5), *dummies])
+
+
+@dataclass(frozen=True, eq=False)
+class Model:
+    """A product of blocks, whose parameters are `centre + loading @ u` for standard normal u.
+
+    A parameter with no loading is fixed, and parameters that share a column move together.
+    """
+
+    blocks: tuple[Block, ...]
+    log_noise: int
+    centre: Floats
+    loading: Floats
+    labels: list[str]  # one for each u, so that a fit can start from a smaller model's
+    zero_mean: bool
+
+    def theta(self, u: Floats) -> Floats:
+        return self.centre + self.loading @ u
+
+    @cached_property
+    def rough_start(self) -> Floats:
+        """A u with much shorter length scales than the prior's centre."""
+        shift = np.zeros(len(self.centre))
+        for block in self.blocks:
+            for component in block.components:
+                shift[component.log_weights] = np.log(30)
+        return np.linalg.lstsq(self.loading, shift)[0].astype(float)
+
+
+@dataclass
+class Builder:
+    """Collects parameters and their prior."""
+
+    inputs: Inputs
+    _centre: list[float] = field(default_factory=list)
+    _columns: dict[str, dict[int, float]] = field(default_factory=dict)
+
+    def parameters(self, label: str, centres: Sequence[float] | Floats, sd: float | Floats) -> Ints:
+        """New parameters that vary independently about their centres."""
+        positions = np.arange(len(centres)) + len(self._centre)
+        self._centre += list(centres)
+        self.tie_each(label, positions, sd)
+        return positions
+
+    def parameter(self, label: str, centre: float, sd: float) -> int:
+        return int(self.parameters(label, [centre], sd)[0])
+
+    def tie(self, label: str, positions: Sequence[int] | Ints, sd: float) -> None:
+        """Let parameters move together, and with others tied under the same label."""
+        if sd and len(positions):
+            self._columns.setdefault(label, {}).update(dict.fromkeys(positions, sd))
+
+    def tie_each(self, label: str, positions: Ints, sd: float | Floats) -> None:
+        for index, own in enumerate(np.broadcast_to(sd, len(positions))):
+            self.tie(f"{label} {index}", [positions[index]], own)
+
+    def levels(self, label: str, factors: Sequence[int], *, sd: float) -> tuple[Levels, ...]:
+        found = []
+        for factor in factors:
+            count = len(self.inputs.qualitative[factor].levels)
+            moves = count * (count + 1) // 2 if count <= _MOST_FREE_LEVELS else 0
+            parameters = self.parameters(f"{label} levels {factor}", [-2.0] + [0.0] * moves, sd)
+            found.append(Levels(factor, count, parameters))
+        return tuple(found)
+
+    def members(self, factors: Sequence[str]) -> tuple[Ints, list[int]]:
+        """The numeric inputs, and the qualitative inputs that vary, among the named factors."""
+        numeric = [i for i, item in enumerate(self.inputs.numeric) if item.factor in factors]
+        qualitative = [
+            index
+            for index, item in enumerate(self.inputs.qualitative)
+            if item.factor in factors and len(item.levels) > 1
+        ]
+        return np.array(numeric, dtype=np.int64), qualitative
+
+    def build(
+        self, blocks: Sequence[Block], noise: tuple[float, float], *, zero_mean: bool = False
+    ) -> Model:
+        log_noise = self.parameter("noise", *noise)
+        loading = np.zeros((len(self._centre), len(self._columns)))
+        for column, entries in enumerate(self._columns.values()):
+            loading[list(entries), column] = list(entries.values())
+        centre = np.array(self._centre)
+        return Model(tuple(blocks), log_noise, centre, loading, list(self._columns), zero_mean)

@@ -1,0 +1,96 @@
+"""Whole surfaces drawn from the posterior, which carry its uncertainty into any answer.
+
+A draw from the prior, made of random Fourier features, is corrected by kriging its own misfit to
+simulated runs (Matheron's rule). It can then be evaluated anywhere at a fixed cost a point.
+"""
+
+from functools import reduce
+from itertools import product
+
+import numpy as np
+
+from doaiq_stats._core.arrays import Floats
+from doaiq_stats.surrogate.inputs import Points
+from doaiq_stats.surrogate.kernel import Component
+from doaiq_stats.surrogate.surface import Surface
+from doaiq_stats.surrogate.tensors import contract
+
+DRAWS = 100
+
+_FEATURES = 512  # for each component
+
+
+class _Features:
+    """Functions whose inner product is a component's covariance, on average."""
+
+    def __init__(
+        self, component: Component, theta: Floats, count: int, rng: np.random.Generator
+    ) -> None:
+        self._component, self._theta = component, theta
+        self._frequencies = np.sqrt(2) * rng.standard_normal((len(component.inputs), count))
+        self._phases = rng.uniform(0, 2 * np.pi, count)
+        self._by_level = []
+        for levels in component.levels:
+            values, axes = np.linalg.eigh(levels.matrix(theta))
+            root = axes * np.sqrt(np.maximum(values, 0))
+            self._by_level.append(root @ rng.standard_normal((levels.count, count)))
+
+    def __call__(self, points: Points) -> Floats:
+        component = self._component
+        angles = component.coordinates(self._theta, points) @ self._frequencies + self._phases
+        values = np.cos(angles, dtype=np.float32).astype(float)
+        for levels, by_level in zip(component.levels, self._by_level, strict=True):
+            values *= by_level[points.codes[:, levels.factor]]
+        return values * np.sqrt(2 * np.exp(self._theta[component.log_variance]))
+
+
+class Paths:
+    """Calling it gives the expected response, (points, 1 + draws); column 0 is the estimate."""
+
+    def __init__(self, surface: Surface, rng: np.random.Generator) -> None:
+        self._surface, posterior = surface, surface.posterior
+        theta, blocks, cells = posterior.theta, posterior.model.blocks, posterior.cells
+        # A product of sums is a sum of products, each with features of its own.
+        self._terms = [
+            [_Features(component, theta, _FEATURES, rng) for component in combination]
+            for combination in product(*[block.components for block in blocks])
+        ]
+        self._loadings = rng.standard_normal((len(self._terms), _FEATURES, DRAWS)) / _FEATURES**0.5
+        simulated = np.zeros((len(cells.count), DRAWS))
+        rows = np.unravel_index(np.arange(len(simulated)), cells.shape)
+        for term, loadings in zip(self._terms, self._loadings, strict=True):
+            by_block = [
+                features(points) for features, points in zip(term, cells.blocks, strict=True)
+            ]
+            for start in range(0, len(simulated), 4096):
+                part = slice(start, start + 4096)
+                values = [block[at[part]] for block, at in zip(by_block, rows, strict=True)]
+                simulated[part] += reduce(np.multiply, values) @ loadings
+        noise = np.sqrt(posterior.cell_noise / np.maximum(cells.count, 1))[:, None]
+        simulated += noise * rng.standard_normal(simulated.shape)
+        self._constants, weights = posterior.weights_for(simulated)
+        self._weights = np.column_stack([posterior.alpha, weights])
+
+    def __call__(self, unit: Floats) -> Floats:
+        surface, parts = self._surface, []
+        for points, cross in surface.posterior.chunks(surface.training.inputs.points(unit)):
+            kriged = contract(cross, self._weights)
+            error = -self._constants - kriged[:, 1:]
+            for term, loadings in zip(self._terms, self._loadings, strict=True):
+                error += reduce(np.multiply, [features(points) for features in term]) @ loadings
+            error = np.sqrt(surface.calibration.scale) * np.column_stack([0 * error[:, 0], error])
+            latent = surface.posterior.constant + kriged[:, :1] + error
+            parts.append(surface.link.expected(latent, surface.posterior.noise(points)[:, None]))
+        return np.concatenate(parts)
+
+
+def summarise(
+    values: Floats, surface: Surface, level: float, *, bounded: bool = True
+) -> dict[str, Floats]:
+    """The estimate, standard error and interval of anything computed path by path (last axis)."""
+    estimate = values[..., 0]
+    se = np.sqrt(np.mean((values[..., 1:] - estimate[..., None]) ** 2, axis=-1))
+    reach = surface.calibration.multiplier(level) * se
+    limits = surface.link.bounds if bounded and surface.link.bounds else (-np.inf, np.inf)
+    lower, upper = np.clip([estimate - reach, estimate + reach], *limits)
+    return {"mean": estimate, "se": se, "lower": lower, "upper": upper}

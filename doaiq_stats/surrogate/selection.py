@@ -1,0 +1,84 @@
+"""Estimate a model's parameters, and choose the default model's structure from the data."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from doaiq_stats._core.progress import progress_bar
+from doaiq_stats.surrogate.flexible import FEATURES, flexible_model, warm_start
+from doaiq_stats.surrogate.layout import Cells
+from doaiq_stats.surrogate.likelihood import Likelihood
+from doaiq_stats.surrogate.newton import Optimum, maximise
+from doaiq_stats.surrogate.parameters import Model
+from doaiq_stats.surrogate.training import Training
+
+# Gains in log posterior at which to stop. A gain of 0.5 is one standard error in one parameter.
+_ROUGH, _FINE = 0.4, 0.1
+_EVIDENCE_AGAINST = -1.0  # a feature's prior already restrains it, so only this much drops it
+_PILOT_SETTINGS = 300
+_SUSPICIOUS_NOISE = 0.05  # as a share of the response's variance
+_MOST_ESTIMATION_CELLS = 12_000
+
+
+class Estimate(NamedTuple):
+    likelihood: Likelihood  # of all the data
+    steps: int
+    converged: bool
+    evidence_gains: dict[str, float]  # each feature tried, with its log Bayes factor
+    cells_used: int
+
+
+def estimate(model: Model, training: Training) -> Estimate:
+    """The parameters of a given model."""
+    cells = _estimation_cells(training)
+    return _conclude(_first_fit(model, cells, training, _FINE), training, {})
+
+
+def select(training: Training) -> Estimate:
+    """Start from one smooth component, and keep each feature that the evidence allows."""
+    cells = _estimation_cells(training)
+    features: frozenset[str] = frozenset()
+    gains = {}
+    with progress_bar(1 + len(FEATURES), "Fitting the surrogate", unit="model") as bar:
+        model = flexible_model(training.inputs, training.groups, features)
+        best, steps, _ = _first_fit(model, cells, training, _ROUGH)
+        for feature in FEATURES:
+            bar.update()
+            model = flexible_model(training.inputs, training.groups, features | {feature})
+            if len(model.labels) == len(best.u):  # it has nothing to act on here
+                continue
+            trial = maximise(model, cells, warm_start(model, best.model, best.u), tolerance=_ROUGH)
+            steps += trial.steps
+            gains[feature] = trial.likelihood.evidence - best.evidence
+            if gains[feature] > _EVIDENCE_AGAINST:
+                best, features = trial.likelihood, features | {feature}
+        final = maximise(best.model, cells, best.u, tolerance=_FINE)
+    return _conclude(final._replace(steps=steps + final.steps), training, gains)
+
+
+def _estimation_cells(training: Training) -> Cells:
+    """Part of a huge array settles the parameters; predictions still use all of it."""
+    if len(training.settings) > _MOST_ESTIMATION_CELLS:
+        return training.sample(_MOST_ESTIMATION_CELLS)
+    return training.cells
+
+
+def _first_fit(model: Model, cells: Cells, training: Training, tolerance: float) -> Optimum:
+    """The long early steps cost far less on a sample, and so does a second start."""
+    large = not training.kronecker and len(cells.count) > 2 * _PILOT_SETTINGS
+    pilot = training.sample(_PILOT_SETTINGS) if large else cells
+    best = maximise(model, pilot, np.zeros(len(model.labels)), tolerance=_ROUGH)
+    # A smooth start can mistake fine structure for noise.
+    if best.likelihood.noise.mean() > _SUSPICIOUS_NOISE:
+        rough = maximise(model, pilot, model.rough_start, tolerance=_ROUGH)
+        best = min(best, rough, key=lambda optimum: optimum.likelihood.value)
+    final = maximise(model, cells, best.likelihood.u, tolerance=tolerance)
+    return final._replace(steps=best.steps + final.steps)
+
+
+def _conclude(optimum: Optimum, training: Training, gains: dict[str, float]) -> Estimate:
+    fitted = optimum.likelihood
+    used = int((fitted.cells.count > 0).sum())
+    if fitted.cells is not training.cells:
+        fitted = Likelihood(fitted.model, training.cells, fitted.u)
+    return Estimate(fitted, optimum.steps, optimum.converged, gains, used)
