@@ -28,7 +28,7 @@ class _Families:
     ) -> tuple[Ints, Ints]:
         """All members of the groups, or with `rng` a resample of them; and each group's size.
 
-        The bootknife (Hesterberg) first sets one member of each group aside, which restores the
+        The bootknife first sets one member of each group aside, which restores the
         1/n of the variance that an ordinary resample loses: half of it, for two replicates.
         """
         sizes = self.sizes[groups]

@@ -46,6 +46,9 @@ def require_factors(data: pd.DataFrame, columns: Sequence[Hashable]) -> None:
 
 def row_hashes(data: pd.DataFrame, *, index: bool = False) -> np.ndarray:
     """A 64-bit digest of each row's values."""
+    data = data.copy(deep=False)
+    for column in np.flatnonzero(data.dtypes == "object"):  # which may hold lists
+        data.isetitem(column, data.iloc[:, column].map(str))
     return pd.util.hash_pandas_object(data, index=index, categorize=False).to_numpy()
 
 
@@ -134,10 +137,12 @@ def count_times(times: pd.Index, *, up_to: object) -> int:
 
 def count_times_before(times: pd.Index, start: int, gap: object) -> int:
     """How many of the sorted times lie more than `gap` before the one at `start`."""
-    if gap is None:
+    if not gap:
         return start
     try:
-        limit = times[start] - (pd.Timedelta(gap) if isinstance(gap, str) else gap)
+        # pandas would read a bare '5' as nanoseconds.
+        duration = isinstance(gap, str) and not gap.isdigit()
+        limit = times[start] - (pd.Timedelta(gap) if duration else gap)
         if limit <= times[start]:
             return int((times < limit).sum())
     except (TypeError, ValueError):

@@ -1,4 +1,4 @@
-"""Bootstrap intervals from arrays of draws (Efron and Tibshirani, chapters 13 and 14)."""
+"""Bootstrap intervals from arrays of draws."""
 
 import numpy as np
 from scipy.special import ndtr, ndtri, stdtrit

@@ -4,13 +4,14 @@ from collections.abc import Hashable
 from typing import TYPE_CHECKING
 
 import numpy as np
+import pandas as pd
 from matplotlib.colors import ListedColormap
 from matplotlib.figure import Figure
 from matplotlib.patches import Patch
 
 from doaiq_stats._core.checks import require_columns
 from doaiq_stats._core.errors import InputError
-from doaiq_stats._core.plotting import COLOURS, panels, plain
+from doaiq_stats._core.plotting import COLOURS, GREY, panels, plain
 from doaiq_stats.validation.deals import PART_NAMES, naive_labels
 from doaiq_stats.validation.factors import Factor
 
@@ -56,6 +57,17 @@ def plot_map(plan: "SplitPlan") -> Figure:
     return figure
 
 
+def _lines(plan: "SplitPlan", x: pd.Series, y: pd.Series) -> tuple[pd.Series, pd.Series]:
+    """One line through each unit's points in turn, with a break between units."""
+    units = Factor.of(plan.data, plan.scheme.held[0]).codes
+    order = np.lexsort([pd.factorize(x, sort=True)[0], units])
+    breaks = np.flatnonzero(np.diff(units[order])) + 1
+    rows = np.insert(order, breaks, order[breaks])
+    return x[rows], pd.to_numeric(y, errors="coerce").reindex(np.insert(order, breaks, -1)).astype(
+        float
+    )
+
+
 def plot_traces(plan: "SplitPlan", x: Hashable | None, y: Hashable | None, split: int) -> Figure:
     """Kenett et al.'s figure 6: the plan's split above a naive one of the same sizes."""
     if x is None or y is None:
@@ -70,6 +82,8 @@ def plot_traces(plan: "SplitPlan", x: Hashable | None, y: Hashable | None, split
             colours = np.array(list(_PART_COLOURS.values()))[parts]
             step = 1 + len(table) // (5 * _MOST_ROWS)
             axis.scatter(table[x][::step], table[y][::step], c=colours[::step], s=5, linewidths=0)
+            if step == 1 and plan.scheme.held[0]:
+                axis.plot(*_lines(plan, table[x], table[y]), color=GREY, linewidth=0.3, zorder=0)
             axis.set(title=title, ylabel=plain(y))
         axes[1, 0].set_xlabel(plain(x))
         _legend(figure, labels)

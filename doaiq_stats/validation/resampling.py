@@ -29,7 +29,7 @@ METHODS = ("units", "hierarchical", "weights", "parametric")
 MOST_LOST = 0.1
 JACKKNIFE_BUDGET = 500
 # Resamples come in blocks with a seed each: enough to share out, and small enough for the cache.
-_BLOCKS, _BLOCK_ROWS = 32, 50_000
+_BLOCKS, _BLOCK_ROWS = 32, 10_000
 
 
 def bootstrap(
@@ -69,7 +69,7 @@ def bootstrap(
     interval : "bca" corrects for bias and, by a jackknife of the units, for skewness.
         The others are "percentile" and "basic".
     small_sample : undo the narrowness that comes with few units, by the bootknife and Student's
-        t in place of the normal (Hesterberg 2015). False gives the textbook bootstrap.
+        t in place of the normal. False gives the textbook bootstrap.
     jobs : processes to use, or -1 for all cores. The answer does not depend on it.
 
     Examples
@@ -112,7 +112,7 @@ def bootstrap(
             strata,
             id_columns,
             stages=1 if method == "units" else len(id_columns) + resample_rows,
-            knife=small_sample and method == "units",
+            knife=small_sample,
             relabel=relabel is not False,
         )
     estimate = _estimate(statistic(*sampler.arguments(data)))

@@ -19,13 +19,12 @@ from doaiq_stats._core.checks import (
 from doaiq_stats._core.errors import InputError, TooLargeError, listing
 from doaiq_stats._core.result import Result
 from doaiq_stats._core.seeds import RandomState, generator
-from doaiq_stats.validation.selection_paths import distinct_columns, self_validated
+from doaiq_stats.validation.forward_selection import distinct_columns, self_validated
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
-MOST_RUNS, MOST_TERMS = 2_000, 1_000
-_SELECTIONS = {"both": ["forward", "lasso"], "forward": ["forward"], "lasso": ["lasso"]}
+MOST_RUNS, MOST_TERMS = 1_000, 500
 
 
 class SVEM(RegressorMixin, BaseEstimator, Result):
@@ -36,9 +35,9 @@ class SVEM(RegressorMixin, BaseEstimator, Result):
     averages them. There may be more candidate terms than runs.
 
     `terms` is "linear", "interactions" or "quadratic". Numeric factors are coded to [-1, 1], and
-    others to an indicator for each level. `selection` is "forward", "lasso" or "both", by halves.
-    `penalise` charges a model for its size, without which the ensemble tends to fit the noise.
-    The published recipe is `penalise=False` with one kind of selection.
+    others to an indicator for each level. Terms enter by forward selection. `penalise` charges a
+    model for its size by AICc, without which the ensemble tends to fit the noise;
+    `penalise=False` is the original recipe.
 
     Examples
     --------
@@ -56,13 +55,11 @@ class SVEM(RegressorMixin, BaseEstimator, Result):
         self,
         *,
         terms: str = "quadratic",
-        selection: str = "both",
         penalise: bool = True,
         models: int = 200,
         random_state: RandomState = None,
     ) -> None:
         self.terms = terms
-        self.selection = selection
         self.penalise = penalise
         self.models = models
         self.random_state = random_state
@@ -70,7 +67,6 @@ class SVEM(RegressorMixin, BaseEstimator, Result):
     def fit(self, X: Any, y: Any) -> Self:
         """Select the models. `coefs_` holds one a row, on the coded factors."""
         one_of(self.terms, "terms", ["linear", "interactions", "quadratic"])
-        one_of(self.selection, "selection", _SELECTIONS)
         models = whole_number(self.models, "models", least=2)
         table = pd.DataFrame(X)
         if np.shape(y) != (len(table),):
@@ -80,19 +76,14 @@ class SVEM(RegressorMixin, BaseEstimator, Result):
         response = finite_values(pd.Series(y, name="y"))
         self._learn_coding(table)
         matrix = self._matrix(table)
-        used, spread = distinct_columns(matrix), response.std() or 1.0
+        used = distinct_columns(matrix)
         if not used.any():
             raise InputError("No factor varies between the runs.")
-        scales = np.append(1, matrix[:, used].std(axis=0))
         uniforms = generator(self.random_state).uniform(1e-12, 1, (models, len(table)))
-        kinds = _SELECTIONS[self.selection]
-        inputs, centred = matrix[:, used] / scales[1:], (response - response.mean()) / spread
-        fits = [
-            self_validated(inputs, centred, block, kind, penalise=self.penalise)
-            for kind, block in zip(kinds, np.array_split(uniforms, len(kinds)), strict=True)
-        ]
         coefs = np.zeros((models, matrix.shape[1]))
-        coefs[:, [0, *np.flatnonzero(used)]] = np.concatenate(fits) / scales * spread
+        coefs[:, [0, *np.flatnonzero(used)]] = self_validated(
+            matrix[:, used], response - response.mean(), uniforms, penalise=self.penalise
+        )
         coefs[:, 0] += response.mean()
         self.coefs_ = pd.DataFrame(coefs, columns=self._term_names)
         self.n_features_in_, self.n_runs_ = table.shape[1], len(table)

@@ -44,6 +44,11 @@ def test_replicates_and_duplicates(tablets):
     assert faults(audit_split(train, copied)) == {"duplicate rows": 3}
 
 
+def test_cells_may_hold_lists():
+    table = pd.DataFrame({"tags": [["a"], ["b", "c"], ["a"], []]})
+    assert faults(audit_split(table[:2], table[2:])) == {"duplicate rows": 1}
+
+
 def test_time_leaks():
     table = pd.DataFrame({"t": range(10)})
     assert audit_split(table[:6], table[6:], time="t").passed

@@ -104,7 +104,7 @@ def test_hierarchical_variance_adds_every_stage(tablets):
     hierarchy = ["setting", "batch", "tablet"]
     means = [tablets.groupby(hierarchy[:depth])["y"].transform("mean") for depth in (1, 2, 3)]
     steps = np.diff([np.full(len(tablets), mean(tablets)), *means, tablets["y"]], axis=0)
-    stages = (steps**2).mean(axis=1) / [16, 32, 96, 192]
+    stages = (steps**2).mean(axis=1) / [15, 32, 96, 192]  # the bootknife makes 16 into 15
     options = {"hierarchy": hierarchy, "method": "hierarchical", "relabel": False, "draws": 1500}
     assert variance(run(tablets, **options)) == pytest.approx(stages.sum(), rel=0.1)
     whole_curves = run(tablets, **options, resample_rows=False)

@@ -9,7 +9,7 @@ from sklearn.model_selection import cross_val_score
 from doaiq_stats import InputError
 from doaiq_stats._core.errors import TooLargeError
 from doaiq_stats.validation import SVEM
-from doaiq_stats.validation.selection_paths import self_validated
+from doaiq_stats.validation.forward_selection import self_validated
 
 
 def truth(runs):
@@ -44,18 +44,17 @@ def test_batched_forward_selection_equals_brute_force():
     X, uniforms = rng.normal(size=(14, 8)), rng.random((15, 14))
     y = X[:, 0] - X[:, 3] + rng.normal(size=14)
     expected = [forward_by_brute_force(X, y, uniform) for uniform in uniforms]
-    ours = self_validated(X, y, uniforms, "forward", penalise=False)
+    ours = self_validated(X, y, uniforms, penalise=False)
     np.testing.assert_allclose(ours, expected, atol=1e-9)
 
 
-@pytest.mark.parametrize("selection", ["forward", "lasso", "both"])
-def test_more_terms_than_runs_predicts_new_runs(selection):
+def test_more_terms_than_runs_predicts_new_runs():
     rng = np.random.default_rng(0)
     runs, new = design(18, rng), design(300, rng)
-    model = SVEM(selection=selection, models=40, random_state=0)
+    model = SVEM(models=40, random_state=0)
     model.fit(runs, truth(runs) + rng.normal(0, 0.2, 18))
     assert len(model.tidy()) == 21
-    assert model.score(new, truth(new)) > (0.9 if selection == "lasso" else 0.97)
+    assert model.score(new, truth(new)) > 0.97
 
 
 def test_the_penalty_lowers_the_error_on_noisy_designs():
@@ -64,7 +63,7 @@ def test_the_penalty_lowers_the_error_on_noisy_designs():
         runs, new = design(22, rng), design(200, rng)
         y = truth(runs) + rng.normal(0, 0.7, 22)
         for penalise, found in errors.items():
-            model = SVEM(selection="forward", penalise=penalise, random_state=0).fit(runs, y)
+            model = SVEM(penalise=penalise, random_state=0).fit(runs, y)
             found.append(np.mean((model.predict(new) - truth(new)) ** 2))
     assert np.mean(errors[True]) < 0.8 * np.mean(errors[False])
 

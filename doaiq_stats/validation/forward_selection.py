@@ -1,10 +1,6 @@
-"""Model selection on one set of weights, judged on another: the arithmetic of SVEM."""
-
-from warnings import catch_warnings
+"""Forward selection on one set of weights, judged on another: the arithmetic of SVEM."""
 
 import numpy as np
-from sklearn.exceptions import ConvergenceWarning
-from sklearn.linear_model import lars_path
 
 from doaiq_stats._core.arrays import Bools, Floats
 
@@ -21,34 +17,26 @@ def distinct_columns(X: Floats) -> Bools:
     return used
 
 
-def _penalties(runs: int, selection: str) -> Floats:
-    """What the validation error of a model of 0, 1, ... terms is multiplied by.
-
-    Forward selection fits each term in full and pays AICc; the lasso shrinks, and pays only GCV.
-    """
-    if selection == "lasso":
-        return (1 - np.arange(runs) / runs) ** -2
+def _penalties(runs: int) -> Floats:
+    """AICc, as what the validation error of a model of 0, 1, ... terms is multiplied by."""
     fitted = np.arange(1, runs - 1)
     return np.exp(np.minimum(2 * fitted / (runs - fitted - 1), 100))
 
 
-def self_validated(
-    X: Floats, y: Floats, uniforms: Floats, selection: str, *, penalise: bool
-) -> Floats:
+def self_validated(X: Floats, y: Floats, uniforms: Floats, *, penalise: bool) -> Floats:
     """The intercept and coefficients of one model for each row of `uniforms`.
 
     A run's training and validation weights are both exponential, and one is large where the
     other is small.
     """
-    select = {"forward": _forward, "lasso": _lasso}[selection]
-    penalties = _penalties(len(y), selection) if penalise else np.ones(len(y))
+    penalties = _penalties(len(y)) if penalise else np.ones(len(y))
     models, size = [], 1 + _BLOCK_CELLS // X.size
     for block in np.split(uniforms, range(size, len(uniforms), size)):
         training, validation = -np.log(block), -np.log1p(-block)
         shares = training / training.sum(axis=1, keepdims=True)
         x_means, y_means, roots = shares @ X, shares @ y, np.sqrt(training)
         # On the scale where training is unweighted, validation weighs a residual by the ratio.
-        chosen = select(
+        chosen = _forward(
             (X - x_means[:, None]) * roots[..., None],
             (y - y_means[:, None]) * roots,
             validation / training,
@@ -92,15 +80,3 @@ def _forward(X: Floats, y: Floats, ratios: Floats, penalties: Floats) -> Floats:
     coefficients = np.zeros((count, terms))
     np.add.at(coefficients, (models[:, None], entered), best)
     return coefficients
-
-
-def _lasso(X: Floats, y: Floats, ratios: Floats, penalties: Floats) -> Floats:
-    chosen = []
-    for inputs, response, weights in zip(X, y, ratios, strict=True):
-        # Aliased terms are expected in small designs, and LARS rightly drops them.
-        with catch_warnings(action="ignore", category=ConvergenceWarning):
-            path = lars_path(inputs, response, method="lasso", max_iter=8 * len(response))[2]
-        path = path[:, np.count_nonzero(path, axis=0) < len(penalties)]
-        errors = weights @ (response[:, None] - inputs @ path) ** 2
-        chosen.append(path[:, np.argmin(errors * penalties[np.count_nonzero(path, axis=0)])])
-    return np.array(chosen)
