@@ -11,6 +11,7 @@ __version__ = "0.1.0"
 
 if TYPE_CHECKING:
     from doaiq_stats._core.errors import DoaiqError as DoaiqError
+    from doaiq_stats._core.errors import ExtrapolationWarning as ExtrapolationWarning
     from doaiq_stats._core.errors import InputError as InputError
     from doaiq_stats._core.errors import StudyError as StudyError
     from doaiq_stats._core.errors import TooLargeError as TooLargeError
@@ -24,6 +25,7 @@ if TYPE_CHECKING:
     from doaiq_stats.design import diagnose_design as diagnose_design
     from doaiq_stats.design import maxpro_criterion as maxpro_criterion
     from doaiq_stats.design import maxpro_design as maxpro_design
+    from doaiq_stats.reporting import analyze as analyze
     from doaiq_stats.reporting import report as report
     from doaiq_stats.study import Study as Study
     from doaiq_stats.surrogate import AdditiveGP as AdditiveGP
@@ -38,7 +40,13 @@ if TYPE_CHECKING:
     from doaiq_stats.validation import describe_structure as describe_structure
 
 _NAMES_BY_MODULE = {
-    "_core.errors": ["DoaiqError", "InputError", "StudyError", "TooLargeError"],
+    "_core.errors": [
+        "DoaiqError",
+        "ExtrapolationWarning",
+        "InputError",
+        "StudyError",
+        "TooLargeError",
+    ],
     "design": [
         "Categorical",
         "Continuous",
@@ -51,7 +59,7 @@ _NAMES_BY_MODULE = {
         "maxpro_criterion",
         "maxpro_design",
     ],
-    "reporting": ["report"],
+    "reporting": ["analyze", "report"],
     "study": ["Study"],
     "surrogate": ["AdditiveGP", "LinearBenchmark"],
     "validation": [

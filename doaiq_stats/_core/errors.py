@@ -46,3 +46,13 @@ def listing(items: Iterable[object], *, most: int = 8) -> str:
     quoted = [repr(str(item)) if isinstance(item, str) else str(item) for item in items]
     rest = f" and {len(quoted) - most:,} more" if len(quoted) > most else ""
     return ", ".join(quoted[:most]) + rest
+
+
+def in_words(items: Iterable[str]) -> str:
+    """Join items for a sentence.
+
+    >>> in_words(["a", "b", "c"])
+    'a, b and c'
+    """
+    *first, last = [*items] or [""]
+    return f"{', '.join(first)} and {last}" if first else last

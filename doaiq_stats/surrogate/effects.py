@@ -9,24 +9,28 @@ import numpy as np
 import pandas as pd
 
 from doaiq_stats._core.arrays import Floats
-from doaiq_stats._core.errors import InputError, listing
+from doaiq_stats._core.errors import InputError, in_words
 from doaiq_stats._core.result import Result, format_number
 from doaiq_stats.design import Categorical, Integer, Mixture, Space
 from doaiq_stats.design.factors import Interval
-from doaiq_stats.surrogate.moves import draw_settings, with_value
+from doaiq_stats.surrogate.moves import columns_of, draw_settings, with_value
 from doaiq_stats.surrogate.paths import Paths, summarise
 from doaiq_stats.surrogate.surface import Surface
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
-_BACKGROUND = 128  # settings of the other factors in each average
+_BACKGROUND = 256  # settings of the other factors in each average
 _STEPS, _SURFACE_STEPS = 15, 12
 
 
 @dataclass(frozen=True, repr=False, eq=False)
 class MainEffects(Result):
-    """The mean response along each column, averaged over the rest of the space."""
+    """The mean response along each column, averaged over the rest of the space.
+
+    `imbalance` compares, for each mixture, the most even and the most uneven third of the runs'
+    mixtures at the same settings of everything else.
+    """
 
     title = "Main effects"
     response: str
@@ -34,6 +38,7 @@ class MainEffects(Result):
     level: float
     curves: pd.DataFrame
     changes: pd.DataFrame
+    imbalance: pd.DataFrame
 
     def tidy(self) -> pd.DataFrame:
         """One row a column and value: mean, se, lower, upper."""
@@ -75,7 +80,7 @@ class Interaction(Result):
         return self.tidy().loc[[self.estimates["mean"].idxmin(), self.estimates["mean"].idxmax()]]
 
     def notes(self) -> list[str]:
-        return [f"The lowest and highest mean {self.response} over {listing(self.columns)}."]
+        return [f"The lowest and highest mean {self.response} over {in_words(self.columns)}."]
 
     def plot(self) -> "Figure":
         """Contours of the mean and its standard error, or one curve a level."""
@@ -111,7 +116,33 @@ def main_effects(
     ranked = pd.DataFrame(changes, columns=names).sort_values(
         "change", ascending=False, ignore_index=True
     )
-    return MainEffects(surface.response, space, level, pd.concat(curves, ignore_index=True), ranked)
+    return MainEffects(
+        surface.response,
+        space,
+        level,
+        pd.concat(curves, ignore_index=True),
+        ranked,
+        _imbalance(surface, paths, background, level),
+    )
+
+
+def _imbalance(surface: Surface, paths: Paths, background: Floats, level: float) -> pd.DataFrame:
+    rows = []
+    for mixture in surface.space.mixtures:
+        block = columns_of(surface.space, [mixture])
+        blends = np.unique(surface.training.settings[:, block], axis=0)
+        if len(block) < 3 or len(blends) < 6:
+            continue
+        thirds = np.array_split(blends[blends.var(axis=1).argsort()], 3)
+        settings = [background.copy(), background.copy()]
+        for setting, third in zip(settings, thirds[::2], strict=True):
+            setting[:, block] = third[np.arange(_BACKGROUND) * len(third) // _BACKGROUND]
+        even, uneven = _averages(paths, settings)
+        change = summarise(uneven - even, surface, level, bounded=False)
+        rows.append((mixture.name, even[0], uneven[0], *map(float, change.values())))
+    return pd.DataFrame(
+        rows, columns=["mixture", "even", "uneven", "change", "se", "lower", "upper"]
+    )
 
 
 def interaction(

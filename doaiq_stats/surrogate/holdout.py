@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 from sklearn.base import clone
 
-from doaiq_stats._core.errors import ExtrapolationWarning, InputError, TooLargeError, listing
+from doaiq_stats._core.errors import ExtrapolationWarning, InputError, TooLargeError, in_words
 from doaiq_stats._core.progress import progress_bar
 from doaiq_stats._core.result import Result
 from doaiq_stats.design import Categorical, Space
@@ -137,7 +137,7 @@ def _units(
         else:
             units[novelty] = every[novelty]
     if same:
-        remarks.append(f"In this design, new {listing(same)} are the same as new settings.")
+        remarks.append(f"In this design, new {in_words(same)} are the same as new settings.")
     return units, remarks
 
 

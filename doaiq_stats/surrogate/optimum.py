@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from doaiq_stats._core.arrays import Floats
-from doaiq_stats._core.errors import InputError, listing
+from doaiq_stats._core.errors import InputError, in_words
 from doaiq_stats._core.result import Result
 from doaiq_stats.design import Categorical, Factor, Space
 from doaiq_stats.surrogate.moves import columns_of, draw_settings, nearby, varying_factors
@@ -122,7 +122,7 @@ def best_settings(
     criterion = f"{'highest' if sign > 0 else 'lowest'} mean {surface.response}"
     if uncontrolled:
         how = "in the worst case" if worst_case else "on average"
-        criterion += f", {how} over {listing(factor.name for factor in uncontrolled)},"
+        criterion += f" {how} over {in_words(factor.name for factor in uncontrolled)}"
     return BestSettings(
         space,
         criterion,

@@ -1,0 +1,78 @@
+"""Everything that a report says about one response."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+
+from doaiq_stats._core.errors import InputError
+from doaiq_stats.design import Mixture, Space
+from doaiq_stats.surrogate import AdditiveGP
+from doaiq_stats.surrogate.effects import Interaction, MainEffects
+from doaiq_stats.surrogate.holdout import SURROGATE, Validation
+from doaiq_stats.surrogate.layout import crossed_blocks, distinct_rows, factor_rows
+from doaiq_stats.surrogate.optimum import BestSettings
+from doaiq_stats.surrogate.region import Region
+from doaiq_stats.surrogate.sensitivity import SobolIndices
+
+_LEAST_SETTINGS = 8
+_MOST_SCATTERED_SETTINGS = 1500
+
+
+@dataclass(frozen=True, eq=False)
+class Answers:
+    gp: AdditiveGP
+    validation: Validation
+    sobol: SobolIndices
+    effects: MainEffects
+    interaction: Interaction | None
+    optima: list[BestSettings]
+    region: Region
+
+    @property
+    def errors(self) -> pd.DataFrame:
+        """Each model's error and coverage at new settings."""
+        table = self.validation.tidy()
+        return table[table.new == "settings"].set_index("model")
+
+    @property
+    def skill(self) -> float:
+        """The share of the response's variance that the surrogate predicts at new settings."""
+        return float(1 - self.errors.rmse[SURROGATE] ** 2 / self.gp.y_.var())
+
+
+def answer(
+    runs: pd.DataFrame, space: Space, response: str, goal: str | None, over: Sequence[str]
+) -> Answers:
+    """Fit, validate and question a surrogate; raises InputError if the runs cannot support one."""
+    runs = runs.dropna(subset=response)
+    if runs[response].nunique() < 2:
+        raise InputError("it is the same in every run.")
+    unit = space.encode(runs)
+    setting, examples = distinct_rows(unit)
+    if len(examples) < _LEAST_SETTINGS:
+        raise InputError(f"that takes {_LEAST_SETTINGS} distinct settings, not {len(examples)}.")
+    crossed = crossed_blocks(factor_rows(space, unit[examples]))
+    if len(examples) > _MOST_SCATTERED_SETTINGS and not crossed:
+        # A report fits six models a response, so it keeps to a size where each takes seconds.
+        runs = runs[
+            np.random.default_rng(0).permutation(len(examples))[setting] < _MOST_SCATTERED_SETTINGS
+        ]
+    gp = AdditiveGP(space).fit(runs, response)
+    validation = gp.validate(new=["settings", "mixtures", "hyperparameters"])
+    sobol, effects = gp.sobol(), gp.main_effects()
+    leading = [name for name in sobol.indices.factor if not isinstance(space[name], Mixture)][:2]
+    if goal is None:  # nothing says whether more is better
+        optima = [gp.best_settings("maximize", over=over), gp.best_settings("minimize", over=over)]
+    else:
+        cases = [False, True] if over else [False]
+        optima = [gp.best_settings(goal, over=over, worst_case=case) for case in cases]  # type: ignore[arg-type]
+    typical = _rounded(gp.y_.median(), gp.y_.std())
+    region = gp.region(below=typical) if goal == "minimize" else gp.region(above=typical)
+    interaction = gp.interaction(*leading) if len(leading) == 2 else None
+    return Answers(gp, validation, sobol, effects, interaction, optima, region)
+
+
+def _rounded(value: float, spread: float) -> float:
+    return round(value, -int(np.floor(np.log10(spread))))

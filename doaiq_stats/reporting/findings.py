@@ -1,0 +1,96 @@
+"""Put computed results into plain sentences."""
+
+import pandas as pd
+
+from doaiq_stats._core.errors import in_words
+from doaiq_stats.design import Categorical, Mixture
+from doaiq_stats.reporting.answers import Answers
+from doaiq_stats.surrogate.holdout import SURROGATE
+from doaiq_stats.surrogate.optimum import BestSettings
+
+_LEAST_SKILL = 0.05
+_NOTABLE_SHARE = 0.02  # of the surface's variance
+_MOST_EFFECTS = 3
+
+
+def response_findings(runs: pd.DataFrame, answers: Answers, baseline: str | None) -> list[str]:
+    """What drives one response, where it is best, and how far the surrogate can be trusted."""
+    name = answers.validation.response
+    runs = runs.dropna(subset=name)
+    y = runs[name]
+    lines = [f"{name} averaged {y.mean():.3g}, and ranged from {y.min():.3g} to {y.max():.3g}."]
+    if baseline:
+        lines[0] += (
+            f" It beat {baseline} (mean {runs[baseline].mean():.3g}) in "
+            f"{(y > runs[baseline]).mean():.0%} of the runs."
+        )
+    if answers.skill < _LEAST_SKILL:
+        return [
+            *lines,
+            "At held-out settings the surrogate predicts it no better than its mean does, so these "
+            "runs show no dependence on the factors.",
+        ]
+    lines += [_drivers(answers), *_effects(answers), *_imbalance(answers)]
+    return [*lines, *map(_optimum, answers.optima), _trust(answers)]
+
+
+def _drivers(answers: Answers) -> str:
+    indices = answers.sobol.indices
+    notable = indices.total >= _NOTABLE_SHARE
+    shares = [f"{row.factor} ({row.total:.0%})" for row in indices[notable].head(5).itertuples()]
+    line = f"By share of variance, interactions included, it depends on {in_words(shares)}."
+    if minor := list(indices.factor[~notable]):
+        line += f" Each of the rest has under {_NOTABLE_SHARE:.0%}: {in_words(minor)}."
+    return line
+
+
+def _effects(answers: Answers) -> list[str]:
+    notable = answers.sobol.indices.query(f"total >= {_NOTABLE_SHARE}").factor
+    lines = []
+    for row in answers.effects.changes.itertuples():
+        factor = answers.gp.space_[row.column]
+        if isinstance(factor, Mixture) or factor.name not in notable.array or row.lower <= 0:
+            continue
+        at = "with" if isinstance(factor, Categorical) else "at"
+        lines.append(
+            f"On average it is {row.change:.3g} higher {at} {row.column} = {row.highest_at} than "
+            f"{at} {row.lowest_at} (95% interval {row.lower:.3g} to {row.upper:.3g})."
+        )
+    return lines[:_MOST_EFFECTS]
+
+
+def _imbalance(answers: Answers) -> list[str]:
+    lines = []
+    for row in answers.effects.imbalance.itertuples():
+        verdict = (
+            "lowers" if row.upper < 0 else "raises" if row.lower > 0 else "does not clearly change"
+        )
+        lines.append(
+            f"Imbalance in {row.mixture} {verdict} it: all else equal, it is {row.uneven:.3g} with "
+            f"the most uneven third of the mixtures and {row.even:.3g} with the most even (95% "
+            f"interval of the difference {row.lower:.2g} to {row.upper:.2g})."
+        )
+    return lines
+
+
+def _optimum(best: BestSettings) -> str:
+    parts = []
+    for factor in dict.fromkeys(best.space[name] for name in best.settings):
+        values = [best.settings[column] for column in factor.columns]
+        text = ", ".join(
+            f"{value:.3g}" if isinstance(value, float) else str(value) for value in values
+        )
+        parts.append(f"{factor.name} = ({text})" if len(values) > 1 else f"{factor.name} = {text}")
+    value = best.value
+    return (
+        f"The {best.criterion} is {value['mean']:.3g} (95% interval {value['lower']:.3g} to "
+        f"{value['upper']:.3g}), predicted at {in_words(parts)}."
+    )
+
+
+def _trust(answers: Answers) -> str:
+    errors = answers.errors
+    line = f"At held-out settings the surrogate's error (RMSE) is {errors.rmse[SURROGATE]:.3g}"
+    if "linear" in errors.index:
+        line += f", against {errors.rmse['linear']:.3g} for a linear model"
+    return f"{line}, and its 95% intervals hold {errors.coverage[SURROGATE]:.0%} of the runs."

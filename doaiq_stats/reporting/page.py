@@ -1,0 +1,79 @@
+"""Write results as one HTML file."""
+
+from base64 import b64encode
+from datetime import date
+from io import BytesIO
+from os import PathLike
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+from jinja2 import Environment, PackageLoader
+from matplotlib.figure import Figure
+
+from doaiq_stats import __version__
+from doaiq_stats._core.errors import InputError
+from doaiq_stats._core.result import Result, html_table
+from doaiq_stats.reporting.analysis import Analysis, analyze
+from doaiq_stats.reporting.analysis_sections import analysis_sections
+from doaiq_stats.reporting.sections import Section, section_of
+from doaiq_stats.study import Study
+
+_MOST_ROWS = 200
+
+
+def report(
+    *results: Any, path: str | PathLike[str] = "report.html", title: str = "Quality report"
+) -> Path:
+    """Write results to one HTML file that works offline, and return its path.
+
+    It takes any result of this package, DataFrames and matplotlib figures. A `Study` is analysed
+    first, and opens with its findings; to steer that, pass `analyze(study, ...)` instead.
+
+    >>> import tempfile
+    >>> import doaiq_stats as dq
+    >>> with tempfile.TemporaryDirectory() as folder:
+    ...     page = dq.report(dq.Space(dq.Integer("depth", 2, 12)), path=f"{folder}/space.html")
+    ...     "2 to 12" in page.read_text()
+    True
+    """
+    target = Path(path).expanduser().absolute()
+    if not results:
+        raise InputError("Pass at least one result to report.")
+    if target.suffix.lower() not in (".html", ".htm"):
+        raise InputError(f"The report's path must end in .html; got {str(path)!r}.")
+    sections = [section for result in results for section in _sections(result)]
+    templates = Environment(
+        loader=PackageLoader(__package__, "."), autoescape=True, trim_blocks=True
+    )
+    templates.filters |= {"png": _png, "html_table": lambda t: html_table(t, max_rows=_MOST_ROWS)}
+    page = templates.get_template("report.html").render(
+        title=title, sections=sections, version=__version__, date=date.today()
+    )
+    target.parent.mkdir(parents=True, exist_ok=True)
+    target.write_text(page.lstrip(), encoding="utf-8")
+    return target
+
+
+def _sections(result: Any) -> list[Section]:
+    if isinstance(result, Study):
+        result = analyze(result)
+    if isinstance(result, Analysis):
+        return analysis_sections(result)
+    if isinstance(result, Result):
+        return [section_of(result)]
+    if isinstance(result, pd.DataFrame):
+        labelled = any(result.index.names) or result.index.dtype.kind != "i"
+        return [Section("Table", table=result.reset_index() if labelled else result)]
+    if isinstance(result, Figure):
+        return [Section(result.get_suptitle() or "Figure", figures=[result])]
+    raise InputError(
+        f"A report takes results, DataFrames and figures, not {type(result).__name__}. "
+        "The file's name goes in path=."
+    )
+
+
+def _png(figure: Figure) -> str:
+    buffer = BytesIO()
+    figure.savefig(buffer, format="png", dpi=144)
+    return b64encode(buffer.getvalue()).decode()

@@ -1,0 +1,61 @@
+"""The runs themselves: a response against each factor and against imbalance."""
+
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from matplotlib.figure import Figure
+
+from doaiq_stats._core.arrays import Floats
+from doaiq_stats._core.plotting import COLOURS, plain, wrapped
+from doaiq_stats.design import Categorical, Factor, Mixture, Space
+from doaiq_stats.design.plots import label_axis, positions
+
+_MOST_PANELS = 12
+_MOST_DOTS = 1500
+_BINS = 8
+
+
+def plot_against_factors(runs: pd.DataFrame, space: Space, response: str) -> Figure:
+    """One panel a factor, coloured by the first categorical factor with few levels."""
+    runs = runs.dropna(subset=response)
+    factors = [factor for factor in space if any(factor.varies)] or list(space)
+    few = [f for f in factors if isinstance(f, Categorical) and len(f.levels) <= len(COLOURS)]
+    colouring = few[0] if few and len(factors) > 1 else None
+    factors = [factor for factor in factors if factor is not colouring][:_MOST_PANELS]
+    groups = [("", runs)]
+    if colouring:
+        groups = [(plain(level), runs[runs[colouring.name] == level]) for level in colouring.levels]
+    with wrapped(len(factors), per_row=4, size=(2.4, 2.5), sharey=True) as (figure, axes):
+        for axis, factor in zip(axes, factors, strict=True):
+            for (label, rows), colour in zip(groups, COLOURS, strict=False):
+                if len(rows):
+                    _draw(axis, _along(rows, space, factor), rows[response], factor, colour, label)
+            if isinstance(factor, Mixture):
+                axis.set_xlabel(f"imbalance: variance of {plain(factor.name)}")
+                axis.locator_params(axis="x", nbins=4)
+            else:
+                label_axis(axis, "x", space, factor.name)
+        figure.supylabel(plain(response), fontsize=9)
+        if colouring:
+            entries = axes[0].get_legend_handles_labels()
+            figure.legend(*entries, title=plain(colouring.name), loc="outside upper right", ncols=4)
+    return figure
+
+
+def _along(runs: pd.DataFrame, space: Space, factor: Factor) -> Floats:
+    if isinstance(factor, Mixture):
+        return runs[list(factor.columns)].var(axis=1).to_numpy()
+    return positions(runs, space, factor.name)
+
+
+def _draw(axis: Any, x: Floats, y: pd.Series, factor: Factor, colour: str, label: str) -> None:
+    shown = np.random.default_rng(0).permutation(len(x))[:_MOST_DOTS]
+    levels = isinstance(factor, Categorical)
+    spread = np.linspace(-0.15, 0.15, len(shown)) * levels
+    axis.scatter(x[shown] + spread, y.iloc[shown], s=6, color=colour, alpha=0.35, lw=0)
+    points = pd.DataFrame({"x": x, "y": y.to_numpy()})
+    few = levels or points.x.nunique() <= _BINS
+    bins = points.x if few else pd.qcut(points.x, min(_BINS, 1 + len(x) // 4), duplicates="drop")
+    means = points.groupby(bins.to_numpy()).agg({"x": "median", "y": "mean"})
+    axis.plot(means.x, means.y, "o" if levels else "-o", color=colour, ms=3.5, lw=1.5, label=label)

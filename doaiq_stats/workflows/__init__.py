@@ -1,0 +1,1 @@
+"""Whole analyses that join a study to a model."""
