@@ -2,7 +2,7 @@
 
 import math
 from abc import ABC, abstractmethod
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from itertools import islice
 from typing import NamedTuple
@@ -15,14 +15,16 @@ from torch.optim.adam import adam
 
 from doaiq_stats._core.arrays import Ints
 from doaiq_stats._core.checks import whole_number
-from doaiq_stats._core.errors import DoaiqError, InputError
-from doaiq_stats._core.seeds import RandomState, child_seed, root_seed
+from doaiq_stats._core.errors import DoaiqError
+from doaiq_stats._core.seeds import RandomState
 from doaiq_stats.datasets.images import Images
+from doaiq_stats.responses.devices import fast_arithmetic, repeatable, seeded_generator
 
 _FULL_BATCH = 64
 _BATCHES_AN_EPOCH = 30
-_INFERENCE_BATCH = 250
+_INFERENCE_PIXELS = 250 * 28 * 28
 _WARM_UP = 0.15
+_NORMALISERS = (nn.BatchNorm1d, nn.BatchNorm2d, nn.GroupNorm, nn.LayerNorm)
 
 
 class DivergedError(DoaiqError, ArithmeticError):
@@ -30,19 +32,34 @@ class DivergedError(DoaiqError, ArithmeticError):
 
 
 class Network(nn.Module, ABC):
-    """A module that knows its own training loss."""
+    """A module that knows its own training loss.
+
+    On a GPU, `loss` is recorded once and replayed. So it must not branch on a tensor's values or
+    keep state in Python, and must draw its random numbers from `rng`.
+    """
+
+    # Whether the layers are wide enough to gain from bfloat16, on a CPU that has it.
+    wide = False
+    # The share of the training steps done so far, kept up to date by `train`.
+    progress: Tensor
 
     @abstractmethod
     def loss(self, pixels: Tensor, labels: Tensor, rng: torch.Generator) -> Tensor:
-        """The loss of a batch; pixels run from 0 to 1 and have shape (n, 1, height, width)."""
+        """The loss of a batch; pixels run from 0 to 1, with shape (n, channels, height, width)."""
 
 
 class Schedule(NamedTuple):
-    """How long and how fast to train. The rate rises linearly to its peak, then falls to zero."""
+    """How long and how fast to train with Adam.
+
+    The rate rises linearly to its peak, then falls to zero. With `epoch_steps`, it is instead the
+    peak divided by the number of the epoch, which lasts that many steps.
+    """
 
     steps: int
     batch_size: int
     peak_rate: float
+    epoch_steps: int | None = None
+    betas: tuple[float, float] = (0.9, 0.99)
 
     @classmethod
     def for_size(cls, n: int, *, epochs: int, peak_rate: float) -> "Schedule":
@@ -52,6 +69,8 @@ class Schedule(NamedTuple):
         return cls(steps, size, peak_rate * math.sqrt(size / _FULL_BATCH))
 
     def rate(self, step: int) -> float:
+        if self.epoch_steps:
+            return self.peak_rate / (1 + step // self.epoch_steps)
         progress = (step + 0.5) / self.steps
         return self.peak_rate * min(progress / _WARM_UP, (1 - progress) / (1 - _WARM_UP))
 
@@ -65,29 +84,57 @@ def train(
     *,
     device: str,
     random_state: RandomState,
+    after_step: Callable[[int], None] | None = None,
 ) -> None:
-    """Give `network` fresh weights on the device, and minimise its loss with Adam."""
-    rng = _generator(device, random_state)
-    _draw_weights(network, rng)
-    optimiser = _Adam(list(network.parameters()))
+    """Give `network` fresh weights on the device, and minimise its loss with Adam.
+
+    `after_step` gets the number of steps done, and may call `outputs` to look at the network.
+    """
+    rng = seeded_generator(device, random_state)
+    _draw_weights(network.train(), rng)
+    network.progress = torch.zeros((), device=device)
+    optimiser = _Adam(list(network.parameters()), schedule.betas)
     stored, targets = torch.tensor(images, device=device), torch.tensor(labels, device=device)
+    rows = targets.new_empty(schedule.batch_size)
+
+    def descend() -> None:
+        with fast_arithmetic(rng.device, wide=network.wide):
+            loss = network.loss(as_pixels(stored.index_select(0, rows)), targets[rows], rng)
+        optimiser.descend(loss)
+        network.progress += 1 / schedule.steps
+
     batches = islice(_batches(len(labels), schedule.batch_size, rng), schedule.steps)
-    for step, rows in enumerate(batches):
-        loss = network.loss(_pixels(stored.index_select(0, rows)), targets[rows], rng)
-        optimiser.descend(loss, schedule.rate(step))
+    with repeatable(descend, rng) as take_step:
+        for step, batch in enumerate(batches):
+            rows.copy_(batch)
+            optimiser.rate.fill_(schedule.rate(step))
+            take_step()
+            if after_step:
+                after_step(step + 1)
 
 
 @torch.no_grad()
-def outputs(network: Network, images: Images) -> NDArray[np.float32]:
+def outputs(network: nn.Module, images: Images) -> NDArray[np.float32]:
     """What a trained network makes of each image."""
     stored = torch.tensor(images, device=next(network.parameters()).device)
-    values = torch.cat([network(_pixels(batch)) for batch in stored.split(_INFERENCE_BATCH)])
+    batches = stored.split(max(1, _INFERENCE_PIXELS // math.prod(images.shape[1:3])))
+    was_training = network.training
+    network.eval()
+    with fast_arithmetic(stored.device, wide=getattr(network, "wide", False)):
+        values = torch.cat([network(as_pixels(batch)).float() for batch in batches])
+    network.train(was_training)
     if not values.isfinite().all():
         raise DivergedError(
             f"Training the {type(network).__name__} diverged: its outputs are not finite. "
             "Use less extreme hyperparameters."
         )
     return values.cpu().numpy()
+
+
+def as_pixels(images: Tensor) -> Tensor:
+    """Bytes of shape (n, height, width[, channels]) as the pixels that a network takes."""
+    planes = images.unsqueeze(1) if images.ndim == 3 else images.permute(0, 3, 1, 2)
+    return planes.float().div_(255)
 
 
 @contextmanager
@@ -104,37 +151,33 @@ def one_thread() -> Iterator[None]:
 class _Adam:
     """torch's fused Adam without `torch.optim.Adam`, which spends a second importing a compiler."""
 
-    def __init__(self, weights: list[Tensor]) -> None:
-        self.weights = weights
+    def __init__(self, weights: list[Tensor], betas: tuple[float, float]) -> None:
+        self.weights, self.betas = weights, betas
         self.means = [torch.zeros_like(weight) for weight in weights]
         self.squares = [torch.zeros_like(weight) for weight in weights]
         self.steps = [weight.new_zeros(()) for weight in weights]
+        # A tensor, so that a recorded step reads its current value. CUDA wants it in float32.
+        self.rate = weights[0].new_zeros((), dtype=torch.float64 if weights[0].is_cpu else None)
 
-    def descend(self, loss: Tensor, rate: float) -> None:
+    def descend(self, loss: Tensor) -> None:
         loss.backward()
         gradients = [weight.grad for weight in self.weights if weight.grad is not None]
         with torch.no_grad():
             adam(
                 self.weights, gradients, self.means, self.squares, [], self.steps,
-                lr=rate, beta1=0.9, beta2=0.99, eps=1e-8, weight_decay=0.0,
+                lr=self.rate, beta1=self.betas[0], beta2=self.betas[1], eps=1e-8, weight_decay=0.0,
                 fused=True, amsgrad=False, maximize=False,
             )  # fmt: skip
         for weight in self.weights:
             weight.grad = None
 
 
-def _generator(device: str, random_state: RandomState) -> torch.Generator:
-    try:
-        torch.empty(0, device=device)
-        rng = torch.Generator(device)
-    except (RuntimeError, AssertionError, ImportError) as error:
-        raise InputError(f"torch cannot use device {device!r}; 'cpu' works. {error}") from error
-    return rng.manual_seed(child_seed(root_seed(random_state)))  # torch refuses very large seeds
-
-
 def _draw_weights(network: Network, rng: torch.Generator) -> None:
-    """Normal weights with variance 1 / fan-in, and biases of zero."""
+    """Normal weights with variance 1 / fan-in, biases of zero, and normalisers that start anew."""
     for layer in network.modules():
+        if isinstance(layer, _NORMALISERS):
+            layer.to_empty(device=rng.device).reset_parameters()
+            continue
         for name, declared in list(layer.named_parameters(recurse=False)):
             values = torch.zeros(declared.shape, dtype=torch.float32, device=rng.device)
             if values.ndim > 1:
@@ -152,7 +195,3 @@ def _batches(n: int, size: int, rng: torch.Generator) -> Iterator[Tensor]:
             waiting = torch.cat([waiting, torch.randperm(n, generator=rng, device=rng.device)])
         yield waiting[:size]
         waiting = waiting[size:]
-
-
-def _pixels(images: Tensor) -> Tensor:
-    return images.unsqueeze(1).float().div_(255)
