@@ -11,7 +11,7 @@ from doaiq_stats.design import Mixture, Space
 from doaiq_stats.surrogate import AdditiveGP
 from doaiq_stats.surrogate.effects import Interaction, MainEffects
 from doaiq_stats.surrogate.holdout import SURROGATE, Validation
-from doaiq_stats.surrogate.layout import crossed_blocks, distinct_rows, factor_rows
+from doaiq_stats.surrogate.layout import find_settings
 from doaiq_stats.surrogate.optimum import BestSettings
 from doaiq_stats.surrogate.region import Region
 from doaiq_stats.surrogate.sensitivity import SobolIndices
@@ -49,11 +49,9 @@ def answer(
     runs = runs.dropna(subset=response)
     if runs[response].nunique() < 2:
         raise InputError("it is the same in every run.")
-    unit = space.encode(runs)
-    setting, examples = distinct_rows(unit)
+    setting, examples, crossed = find_settings(space, space.encode(runs))
     if len(examples) < _LEAST_SETTINGS:
         raise InputError(f"that takes {_LEAST_SETTINGS} distinct settings, not {len(examples)}.")
-    crossed = crossed_blocks(factor_rows(space, unit[examples]))
     if len(examples) > _MOST_SCATTERED_SETTINGS and not crossed:
         # A report fits six models a response, so it keeps to a size where each takes seconds.
         runs = runs[

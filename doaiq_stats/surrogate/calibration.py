@@ -44,10 +44,7 @@ def calibrate(fit: Estimate, training: Training) -> Calibration:
     if len(training.settings) < LEAST_SETTINGS:
         return Calibration()
     model, u = fit.likelihood.model, fit.likelihood.u
-    # A fold moves the parameters less, the more data they rest on.
-    steps = 0 if fit.cells_used < len(training.settings) else 1 if fit.cells_used > 600 else 4
-    # A block of an array has few rows, and cannot spare a fifth of them.
-    folds = 10 if training.crossed and fit.cells_used == len(training.settings) else 5
+    folds, steps = _effort(fit, training)
     parts = []
     for train, test in training.folds(folds):
         refit = maximise(model, training.cells_of(train), u, tolerance=0.5, most_steps=steps)
@@ -67,3 +64,13 @@ def calibrate(fit: Estimate, training: Training) -> Calibration:
     return Calibration(
         float(_SCALES[best]), abs(errors) / np.sqrt(_SCALES[best] * variance + noise)
     )
+
+
+def _effort(fit: Estimate, training: Training) -> tuple[int, int]:
+    """Folds, and Newton steps in each. A fold moves the parameters less, the more data there is."""
+    if fit.cells_used < len(training.settings):
+        return 5, 0
+    # Few settings, or the few rows of an array's block, cannot spare a fifth.
+    if fit.cells_used <= 100:
+        return 10, 10
+    return 10 if training.crossed else 5, 4 if fit.cells_used <= 600 else 1

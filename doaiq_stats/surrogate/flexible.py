@@ -18,7 +18,7 @@ _SHORT_LOG_VARIANCE, _ADDITIVE_LOG_VARIANCE, _LOG_NOISE = -3.0, -1.0, -4.0
 # Standard deviations of the priors. A log weight is the sum of three parts: its component's range,
 # its input's relevance, and a deviation of its own.
 _RANGE_SD, _RELEVANCE_SD, _SHARE_RELEVANCE_SD, _DEVIATION_SD = 2.5, 2.0, 0.4, 1.0
-_VARIANCE_SD, _LEVELS_SD, _NOISE_SD, _WARP_SD, _NOISE_SLOPE_SD = 3.0, 3.0, 8.0, 0.3, 0.5
+_VARIANCE_SD, _LEVELS_SD, _NOISE_SD, _WARP_SD, _NOISE_SLOPE_SD = 3.0, 3.0, 8.0, 0.3, 2.0
 
 
 def flexible_model(
@@ -75,6 +75,7 @@ def _block(
         return Block(tuple(components))
     factors = tuple((factor, len(inputs.qualitative[factor].levels)) for factor in qualitative)
     sd = np.r_[np.where(shares, 0.3, 1), np.full(sum(count for _, count in factors), 0.5)]
+    sd /= np.sqrt(len(inputs.numeric) + len(inputs.qualitative))
     slopes = builder.parameters(f"{label} noise", np.zeros(len(sd)), sd * _NOISE_SLOPE_SD)
     return Block(tuple(components), numeric, factors, slopes)
 

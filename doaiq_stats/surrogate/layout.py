@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from doaiq_stats._core.arrays import Floats, Ints
-from doaiq_stats.design import Space
+from doaiq_stats.design import Categorical, Space
 from doaiq_stats.surrogate.inputs import Points
 
 _LEAST_FILL = 0.7  # the share of its cells that an array must have to count as crossed
@@ -56,15 +56,29 @@ def collapse(y: Floats, setting: Ints, points: Points) -> Cells:
     return Cells([points], count, mean, within)
 
 
-def factor_rows(space: Space, settings: Floats) -> dict[str, Ints]:
-    """For each factor, in name order, the number of each setting's value among its values."""
-    names = space.columns
-    return {
-        factor.name: distinct_rows(
-            settings[:, sorted(range(block.start, block.stop), key=names.__getitem__)]
-        )[0]
-        for factor, block in sorted(space.blocks(), key=lambda item: min(item[0].columns))
-    }
+def factor_rows(space: Space, unit: Floats) -> dict[str, Ints]:
+    """For each factor, the rank of each row's value among its distinct values.
+
+    Factors, components and levels are ordered by name, so the user's order changes nothing.
+    """
+    rows = {}
+    for factor, block in sorted(space.blocks(), key=lambda item: min(item[0].columns)):
+        values = unit[:, block.start + np.argsort(factor.columns)]
+        if isinstance(factor, Categorical):
+            values = np.argsort(np.argsort([str(level) for level in factor.levels]))[
+                values.astype(int)
+            ]
+        rows[factor.name] = distinct_rows(values)[0]
+    return rows
+
+
+def find_settings(
+    space: Space, unit: Floats
+) -> tuple[Ints, Ints, dict[tuple[str, ...], Ints] | None]:
+    """Each run's setting, one example run for each setting, and the settings' `crossed_blocks`."""
+    rows = factor_rows(space, unit)
+    setting, examples = distinct_rows(np.transpose(list(rows.values())))
+    return setting, examples, crossed_blocks({name: row[examples] for name, row in rows.items()})
 
 
 def crossed_blocks(rows: dict[str, Ints]) -> dict[tuple[str, ...], Ints] | None:

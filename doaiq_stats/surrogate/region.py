@@ -76,7 +76,7 @@ class Region(Result):
     def summary_table(self) -> pd.DataFrame:
         """Each column's best and worst stretch, for the columns where they differ most."""
         ordered = self.tidy().sort_values("share_inside", kind="stable").groupby("column")
-        table = ordered.last().join(ordered.first(), lsuffix="_best", rsuffix="_worst")
+        table = ordered.last().add_suffix("_best").join(ordered.first().add_suffix("_worst"))
         gap = table.share_inside_best - table.share_inside_worst
         return table.loc[gap.nlargest(6).index].reset_index()
 

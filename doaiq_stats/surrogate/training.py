@@ -13,7 +13,7 @@ from doaiq_stats._core.errors import InputError, TooLargeError
 from doaiq_stats.design import Space
 from doaiq_stats.surrogate.inputs import Encoding, Inputs, Points
 from doaiq_stats.surrogate.kronecker import odd_cells
-from doaiq_stats.surrogate.layout import Cells, collapse, crossed_blocks, distinct_rows, factor_rows
+from doaiq_stats.surrogate.layout import Cells, collapse, distinct_rows, find_settings
 from doaiq_stats.validation import BefittingKFold
 
 MOST_DENSE_SETTINGS = 8_000
@@ -37,11 +37,10 @@ class Training:
 
     @classmethod
     def prepare(cls, space: Space, unit: Floats, y: Floats, encoding: Encoding) -> "Training":
-        setting, examples = distinct_rows(unit[:, np.argsort(space.columns)])
+        setting, examples, crossed = find_settings(space, unit)
         settings = unit[examples]
         inputs = Inputs.learn(space, settings, encoding)
         points = inputs.points(settings)
-        crossed = crossed_blocks(factor_rows(space, settings))
         return cls(inputs, settings, points, collapse(y, setting, points), crossed)
 
     def with_algebra(self, algebra: str, *, kronecker_from: float) -> "Training":

@@ -1,0 +1,211 @@
+"""The additive GP beside GPyTorch and scikit-learn: accuracy, coverage, speed and runs needed.
+
+python benchmarks/surrogate.py public | huge
+python benchmarks/surrogate.py recorded | budget FOLDER [PROBLEM ...]
+
+FOLDER holds the recorded problems: gp/ and detector-study/.
+"""
+
+import sys
+import warnings
+from pathlib import Path
+
+import gpytorch
+import numpy as np
+import pandas as pd
+import torch
+from harness import cold_start, measure, show
+from sklearn.gaussian_process import GaussianProcessRegressor, kernels
+from surrogate_problems import Problem, detector_problem, public_problems, simulated_problem
+
+import doaiq_stats as dq
+from doaiq_stats.design import paper_space
+
+RECORDED = ["bore200", "dense200", "joint400", "dense1000", "dense2000", "cross", "detector-cross"]
+
+
+def peer_inputs(problem: Problem) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """What a careful user gives a peer: replicate means, one-hot levels, log and unit scales."""
+    means = problem.x.assign(y=problem.y).groupby(list(problem.x), sort=False).y.mean()
+    both = pd.get_dummies(pd.concat([means.index.to_frame(), problem.new])).astype(float)
+    if "weight_ratio" in both:
+        both["weight_ratio"] = np.log(both.weight_ratio)
+    seen = both[: len(means)]
+    scaled = ((both - seen.min()) / (seen.max() - seen.min())).to_numpy()
+    return scaled[: len(means)], means.to_numpy(), scaled[len(means) :]
+
+
+class Ard(gpytorch.models.ExactGP):
+    def __init__(self, x, y):
+        super().__init__(x, y, gpytorch.likelihoods.GaussianLikelihood())
+        self.mean = gpytorch.means.ConstantMean()
+        self.kernel = gpytorch.kernels.ScaleKernel(
+            gpytorch.kernels.RBFKernel(ard_num_dims=x.shape[1])
+        )
+
+    def forward(self, x):
+        return gpytorch.distributions.MultivariateNormal(self.mean(x), self.kernel(x))
+
+
+def with_gpytorch(x, y, new):
+    """Exact Cholesky in double precision, by L-BFGS."""
+    torch.set_num_threads(1)
+    inputs, targets = torch.tensor(x), torch.tensor((y - y.mean()) / y.std())
+    model = Ard(inputs, targets).double()
+    objective = gpytorch.mlls.ExactMarginalLogLikelihood(model.likelihood, model)
+    optimiser = torch.optim.LBFGS(
+        model.parameters(), max_iter=200, tolerance_change=1e-6, line_search_fn="strong_wolfe"
+    )
+
+    def closure():
+        optimiser.zero_grad()
+        loss = -objective(model(inputs), targets)
+        loss.backward()
+        return loss
+
+    with gpytorch.settings.max_cholesky_size(10**6):
+        optimiser.step(closure)
+        with torch.no_grad():
+            run = model.eval().likelihood(model(torch.tensor(new)))
+            return y.mean() + y.std() * run.mean.numpy(), y.std() * run.stddev.numpy()
+
+
+def with_sklearn(x, y, new):
+    kernel = kernels.ConstantKernel() * kernels.RBF(np.ones(x.shape[1]))
+    model = GaussianProcessRegressor(
+        kernel + kernels.WhiteKernel(0.01, (1e-9, 10)), normalize_y=True
+    )
+    return model.fit(x, y).predict(new, return_std=True)
+
+
+def with_ours(problem: Problem, **options) -> pd.DataFrame:
+    return dq.AdditiveGP(**options).fit(problem.x, problem.y).predict_table(problem.new)
+
+
+def coverage(problem: Problem, table: pd.DataFrame) -> dict[str, float]:
+    def inside(values, kind):
+        return pd.Series(values).between(table[f"{kind}_lower"], table[f"{kind}_upper"]).mean()
+
+    of_mean = np.nan if problem.truth is None else inside(problem.truth, "mean")
+    return {"covers runs": inside(problem.new_runs, "run"), "covers mean": of_mean}
+
+
+def public() -> None:
+    rows = []
+    for seed in range(5):
+        for problem in public_problems(seed):
+            table, inputs = with_ours(problem), peer_inputs(problem)
+            errors = {
+                "ours": problem.error(table["mean"].to_numpy()),
+                "GPyTorch": problem.error(with_gpytorch(*inputs)[0]),
+                "scikit-learn": problem.error(with_sklearn(*inputs)[0]),
+            }
+            rows.append({"problem": problem.name, **errors, **coverage(problem, table)})
+    by_problem = pd.DataFrame(rows).groupby("problem", sort=False)
+    table = by_problem.median().assign(**by_problem[["covers runs", "covers mean"]].mean())
+    table["ours / best peer"] = table.ours / table[["GPyTorch", "scikit-learn"]].min(axis=1)
+    show("Median RMSE and mean coverage over 5 designs", table.reset_index().to_dict("records"))
+
+
+def recorded(folder: Path, names: list[str]) -> None:
+    rows = []
+    for name in names or RECORDED:
+        real = name in ("joint400", "detector-cross")
+        problem = (detector_problem if real else simulated_problem)(folder, name.split("-")[-1])
+        rows.append(_side_by_side(problem))
+    show("Fit and 1,000 predictions with intervals, one thread", rows)
+
+
+def _side_by_side(problem: Problem) -> dict[str, object]:
+    inputs = peer_inputs(problem)
+    peer = measure(lambda: with_gpytorch(*inputs), repeats=3 if len(inputs[1]) <= 400 else 1)
+    repeats = 1 if len(problem.x) == 2000 else 3
+    product = measure(lambda: with_ours(problem, model="product", calibrate=False), repeats=repeats)
+    default = measure(lambda: with_ours(problem), repeats=repeats)
+    return {
+        "problem": problem.name,
+        "peer RMSE": problem.error(peer.value[0]),
+        "product RMSE": problem.error(product.value["mean"].to_numpy()),
+        "default RMSE": problem.error(default.value["mean"].to_numpy()),
+        **coverage(problem, default.value),
+        "peer s": peer.seconds,
+        "product x": peer.seconds / product.seconds,
+        "default x": peer.seconds / default.seconds,
+        "peer MB": peer.peak_mb,
+        "default MB": default.peak_mb,
+    }
+
+
+def budget(folder: Path) -> None:
+    """Runs drawn from a recorded pool at random, or by `suggest` after the first 100."""
+    tests, pool = detector_problem(folder, "joint400"), detector_problem(folder, "cross")
+    candidates = pd.concat([tests.x, pool.x], ignore_index=True)
+    responses = np.concatenate([tests.y, pool.y])
+    errors: dict[tuple[str, int], list[float]] = {}
+    for seed in range(5):
+        order = np.random.default_rng(seed).permutation(len(tests.x))
+        chosen = list(order[:100])
+        for size in range(100, 401, 50):
+            for arm, rows in (("random", order[:size]), ("suggest", chosen)):
+                gp = dq.AdditiveGP().fit(candidates.iloc[rows], responses[rows])
+                errors.setdefault((arm, size), []).append(tests.error(gp.predict(tests.new)))
+            left = candidates.drop(index=chosen).drop_duplicates()
+            chosen += list(gp.suggest(50, candidates=left, random_state=seed).index)
+    table = pd.Series({key: np.mean(values) for key, values in errors.items()}).unstack(0)
+    show(
+        "Noise-corrected RMSE by runs, mean of 5",
+        table.reset_index(names="runs").to_dict("records"),
+    )
+
+
+def huge() -> None:
+    rng = np.random.default_rng(0)
+    shares, *numbers, dataset = paper_space()
+    blocks = (
+        dq.Space(shares).sample(500, random_state=rng),
+        dq.Space(*numbers).sample(200, random_state=rng),
+    )
+    runs = dq.cross_array(*blocks, dataset, {"replicate": range(5)}).drop(columns="replicate")
+    new = paper_space().sample(1000, random_state=rng)
+
+    def mean(t):
+        signal = np.tanh(np.log(t.weight_ratio)) * (1 - t.mislabel_rate) * (1 - t.share0**2)
+        return (0.7 + 0.2 * signal + 0.02 * t.alpha * (t.dataset == "mnist")).to_numpy()
+
+    y, truth = rng.normal(mean(runs), 0.014), mean(new)
+    rows = []
+    for label, kept in (
+        ("complete", runs.index),
+        ("100 runs failed", runs.sample(len(runs) - 100, random_state=0).index),
+    ):
+        problem = Problem(label, runs.loc[kept], y[kept], new, rng.normal(truth, 0.014), truth)
+        timing = measure(lambda problem=problem: with_ours(problem), repeats=1)
+        error = problem.error(timing.value["mean"].to_numpy())
+        rows.append(
+            {
+                "array": label,
+                "s": timing.seconds,
+                "MB": timing.peak_mb,
+                "RMSE": error,
+                **coverage(problem, timing.value),
+            }
+        )
+    show("A million rows, default options", rows)
+    ours = cold_start("import doaiq_stats as dq; dq.AdditiveGP().fit([[0], [1], [2]], [0, 1, 1])")
+    show(
+        "Cold start",
+        [{"ours, import and fit": ours, "GPyTorch, import": cold_start("import gpytorch")}],
+    )
+
+
+if __name__ == "__main__":
+    warnings.simplefilter("ignore")  # the peers' convergence warnings
+    match sys.argv[1:]:
+        case ["recorded", folder, *names]:
+            recorded(Path(folder), names)
+        case ["budget", folder]:
+            budget(Path(folder))
+        case ["huge"]:
+            huge()
+        case _:
+            public()

@@ -1,0 +1,158 @@
+from functools import reduce
+
+import numpy as np
+import pandas as pd
+import pytest
+from scipy import stats
+
+import doaiq_stats as dq
+from doaiq_stats.surrogate import FixedModel
+from doaiq_stats.surrogate.flexible import FEATURES, flexible_model
+from doaiq_stats.surrogate.likelihood import Likelihood
+from doaiq_stats.surrogate.posterior import Posterior
+from doaiq_stats.surrogate.published import deng_model, paper_model
+from doaiq_stats.surrogate.training import Training
+
+
+@pytest.mark.parametrize("case", ["ard_estimated_mean", "iso_zero_mean"])
+def test_likelihood_predictions_and_errors_equal_dicekriging(case, reference):
+    train = reference("dicekriging/dk_train.csv")
+    given = reference("dicekriging/dk_params_loglik.csv").set_index("case").loc[case]
+    expected = reference("dicekriging/dk_predictions.csv").query("case == @case")
+    model = FixedModel(
+        variance=given.tau2,
+        noise=given.noise_var,
+        length_scales={f"x{k}": given[f"vartheta{k}"] ** 0.5 for k in (1, 2, 3)},
+        correlations={"z": given.rho},
+        zero_mean=case == "iso_zero_mean",
+    )
+    gp = dq.AdditiveGP(model=model, qualitative=["z"], calibrate=False).fit(train, "y")
+    ours = gp.predict_table(expected)
+    assert len(expected) >= 5
+    assert gp.log_likelihood_ == pytest.approx(given.loglik, abs=1e-8)
+    assert gp.tidy().estimate[0] == pytest.approx(given.mu, abs=1e-8)
+    np.testing.assert_allclose(ours["mean"], expected["mean"], rtol=0, atol=1e-8)
+    se = expected.se_known_mean if model.zero_mean else expected.se_estimated_mean
+    np.testing.assert_allclose(ours.se, se, rtol=0, atol=1e-8)
+
+
+def damaged(array):
+    """Some cells lost, some run once, some three times."""
+    kept = array.drop(index=[*range(40, 50), 101, 333, 601])
+    return pd.concat([kept, array.iloc[[7, 500]].assign(y=0.3)], ignore_index=True)
+
+
+def likelihood_at_random(space, table, algebra, build=None, encoding="with imbalance"):
+    training = Training.prepare(space, space.encode(table), table.y.to_numpy(), encoding)
+    training = training.with_algebra(algebra, kronecker_from=0)
+    build = build or (lambda inputs, groups: flexible_model(inputs, groups, frozenset(FEATURES)))
+    model = build(training.inputs, training.groups)
+    size = 0.3 / max(1, np.abs(model.loading).max() / 8)
+    u = np.random.default_rng(1).normal(0, size / 2, len(model.labels))
+    return training, Likelihood(model, training.cells, u)
+
+
+@pytest.mark.parametrize("algebra", ["dense", "kronecker"])
+@pytest.mark.parametrize("change", [lambda table: table, damaged], ids=["whole", "damaged"])
+def test_fast_paths_equal_the_full_likelihood_and_kriging(space, array, algebra, change):
+    table = change(array)
+    training, fitted = likelihood_at_random(space, table, algebra)
+    assert training.cells.shape == (
+        (12, 10, 3) if algebra == "kronecker" else (len(training.settings),)
+    )
+    posterior, theta = Posterior(fitted), fitted.theta
+    old, new = (
+        training.inputs.points(space.encode(t)) for t in (table, space.sample(7, random_state=0))
+    )
+
+    def covariance(a, b):
+        blocks = [
+            sum(c.between(theta, a, b) for c in block.components) for block in fitted.model.blocks
+        ]
+        return reduce(np.multiply, blocks)
+
+    full, cross = covariance(old, old) + np.diag(posterior.noise(old)), covariance(new, old)
+    inverse, y = np.linalg.inv(full), table.y.to_numpy()
+    constant = inverse.sum(axis=0) @ y / inverse.sum()
+    left = 1 - cross @ inverse.sum(axis=0)
+    spread = covariance(new, new) - cross @ inverse @ cross.T + np.outer(left, left) / inverse.sum()
+    mean, variance = posterior.mean_and_variance(new)
+    density = stats.multivariate_normal.logpdf(y, np.full(len(y), constant), full)
+    assert fitted.log_likelihood == pytest.approx(density, abs=1e-8)
+    np.testing.assert_allclose(mean, constant + cross @ inverse @ (y - constant), rtol=0, atol=1e-8)
+    np.testing.assert_allclose(variance, spread.diagonal(), rtol=0, atol=1e-8)
+    np.testing.assert_allclose(posterior.covariance(new), spread, rtol=0, atol=1e-8)
+
+
+@pytest.mark.parametrize("kind", ["dense", "kronecker", "deng", "paper"])
+def test_gradients_match_finite_differences(space, array, kind):
+    table = damaged(array)
+    if kind != "kronecker":
+        table = table.sample(60, random_state=0).assign(kind=list("xy") * 30)
+        space = dq.Space(*space, dq.Categorical("kind", ["x", "y"]))
+    options = {
+        "deng": (deng_model, "scaled"),
+        "paper": (lambda inputs, groups: paper_model(inputs, groups, 100.0), "dummies"),
+    }
+    algebra = "kronecker" if kind == "kronecker" else "dense"
+    _, fitted = likelihood_at_random(space, table, algebra, *options.get(kind, ()))
+
+    def value(u):
+        return Likelihood(fitted.model, fitted.cells, u).value
+
+    numeric = [
+        (value(fitted.u + h) - value(fitted.u - h)) / 2e-6 for h in 1e-6 * np.eye(len(fitted.u))
+    ]
+    np.testing.assert_allclose(fitted.gradient, numeric, rtol=1e-4, atol=1e-3)
+
+
+@pytest.mark.parametrize("algebra", ["dense", "kronecker"])
+def test_information_matches_its_definition(space, array, algebra):
+    """Half of (dK alpha)' K^-1 (dK alpha), with dK by finite differences."""
+    _, fitted = likelihood_at_random(space, array.iloc[::2], algebra)
+
+    def total(u):
+        other = Likelihood(fitted.model, fitted.cells, u)
+        return reduce(np.kron, other._signal) + np.diag(other.noise)
+
+    directions = np.random.default_rng(0).normal(size=(6, len(fitted.u)))
+    moved = np.array(
+        [
+            (total(fitted.u + 1e-6 * d) - total(fitted.u - 1e-6 * d)) @ fitted.alpha / 2e-6
+            for d in directions
+        ]
+    )
+    expected = moved @ np.linalg.solve(total(fitted.u), moved.T) / 2 + directions @ directions.T
+    np.testing.assert_allclose(directions @ fitted.information @ directions.T, expected, rtol=1e-5)
+
+
+def test_the_papers_model_is_its_formula(runs):
+    """Zero mean, raw inputs, and for each dummy one length scale and rho where it differs."""
+    table = runs[["share0", "depth", "data", "y"]][:40]
+    gp = dq.AdditiveGP(model="paper", calibrate=False).fit(table, "y")
+    fitted = gp.tidy().set_index(["component", "parameter", "input"]).estimate
+    x = table[["share0", "depth"]].to_numpy()
+    squares = ((x[:, None] - x) ** 2).sum(axis=2)
+    covariance = fitted["noise", "sd", ""] ** 2 * np.eye(40)
+    for level in "ac":
+        own, dummy = fitted[f"additive in data={level}"], (table.data == level).to_numpy()
+        assert own["length scale", "share0"] == pytest.approx(own["length scale", "depth"])
+        rho = own["correlation", f"data={level}"] ** (dummy[:, None] != dummy)
+        covariance += (
+            own["sd", ""] ** 2 * np.exp(-squares / own["length scale", "depth"] ** 2) * rho
+        )
+    assert gp.log_likelihood_ == pytest.approx(
+        stats.multivariate_normal.logpdf(table.y, cov=covariance)
+    )
+
+
+def test_one_component_gives_the_same_fit_by_either_algebra(space, array):
+    fits = [
+        dq.AdditiveGP(space, model="deng", algebra=a).fit(damaged(array), "y")
+        for a in ("auto", "dense")
+    ]
+    assert "Kronecker" in fits[0].summary()
+    assert "Kronecker" not in fits[1].summary()
+    assert fits[0].log_likelihood_ == pytest.approx(fits[1].log_likelihood_, abs=1)
+    new = space.sample(30, random_state=0)
+    np.testing.assert_allclose(*(fit.predict_table(new)["mean"] for fit in fits), atol=0.01)
