@@ -1,0 +1,29 @@
+installed_versions <- function(packages) {
+  installed <- Filter(function(name) nzchar(system.file(package = name)), as.character(packages))
+  sapply(installed, utils::packageDescription, fields = "Version", simplify = FALSE)
+}
+
+load_dataset <- function(name, package) {
+  loadNamespace(package)
+  # One file may hold several sets, and is then listed as "name (file)".
+  items <- utils::data(package = package)$results[, "Item"]
+  names <- sub(" .*", "", items)
+  if (!name %in% names) {
+    stop(package, " has no data set '", name, "'. It has: ", toString(names, width = 300))
+  }
+  file <- sub(".*\\((.*)\\)", "\\1", items[match(name, names)])
+  found <- new.env()
+  utils::data(list = file, package = package, envir = found)
+  table <- as.data.frame(found[[name]])
+  if (identical(rownames(table), as.character(seq_len(nrow(table))))) rownames(table) <- NULL
+  table[] <- lapply(table, function(x) if (is.ts(x)) as.vector(x) else x)
+  table
+}
+
+# The file appears whole or not at all.
+write_rds <- function(value, path) {
+  draft <- tempfile(".rds", dirname(path))
+  on.exit(unlink(draft))
+  saveRDS(value, draft)
+  if (!file.rename(draft, path)) stop("cannot write ", path)
+}

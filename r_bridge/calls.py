@@ -1,0 +1,98 @@
+"""Run R code. Names and values reach it as data; nothing is ever pasted into its source."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from os import PathLike
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+
+from doaiq_stats._core.errors import InputError
+from doaiq_stats._core.result import Result
+from r_bridge import session
+from r_bridge.errors import MissingPackageError, RError, RUnavailableError
+from r_bridge.from_r import from_r
+from r_bridge.to_r import to_r
+
+
+@dataclass(frozen=True)
+class Answer:
+    """R's `value`, the `seconds` that R itself took, and all that it said on the way."""
+
+    value: Any
+    seconds: float
+    versions: dict[str, str]
+    warnings: list[str]
+    messages: list[str]
+    output: str
+
+
+def _run(
+    code: str, entry: str | None, variables: Mapping[str, Any], packages: Sequence[str]
+) -> Answer:
+    request = {"code": code, "entry": entry, "variables": variables, "packages": packages}
+    reply = from_r(session.exchange(to_r(request | {"folder": Path.cwd()})))
+    if "missing" in reply:
+        raise MissingPackageError(reply["missing"])
+    if "error" in reply:
+        raise RError(" ".join([f"R said: {reply['error']}", *reply["warnings"]]))
+    return Answer(**reply)
+
+
+class Script:
+    """The .R file beside a module, as `Script(__file__, "lme4")`, with the packages it needs."""
+
+    def __init__(self, module_file: str, *packages: str) -> None:
+        self._path, self._packages = Path(module_file).with_suffix(".R"), packages
+
+    def call(self, function: str, /, **arguments: Any) -> Answer:
+        """Call one of the file's functions."""
+        return _run(self._path.read_text(encoding="utf-8"), function, arguments, self._packages)
+
+
+_R = Script(__file__)
+
+
+def evaluate(code: str, /, **variables: Any) -> Answer:
+    """Run your own R code, in which each keyword argument is a variable.
+
+    >>> evaluate("sum(table$x)", table=pd.DataFrame({"x": [1, 2, 3]})).value
+    6
+    """
+    return _run(code, None, variables, [])
+
+
+def package_versions(packages: Sequence[str]) -> dict[str, str]:
+    """The version of each of these packages that is installed."""
+    return dict(_R.call("installed_versions", packages=list(packages)).value)
+
+
+def available(*packages: str) -> bool:
+    """Whether R can be used here, with all of these packages."""
+    try:
+        return set(package_versions(packages)) == set(packages)
+    except RUnavailableError:
+        return False
+
+
+def load_dataset(name: str, package: str = "datasets") -> pd.DataFrame:
+    """A data set of an R package, with its factor levels in R's order.
+
+    >>> load_dataset("CO2").Type.cat.categories.tolist()
+    ['Quebec', 'Mississippi']
+    """
+    return _R.call("load_dataset", name=name, package=package).value
+
+
+def write_rds(value: Any, path: str | PathLike[str]) -> None:
+    """Write a table, or a result's `tidy()`, for R's `readRDS`. Factors keep their levels."""
+    path = Path(path).expanduser()
+    if not path.parent.is_dir():
+        raise InputError(f"There is no folder {str(path.parent)!r} to write {path.name!r} in.")
+    _R.call("write_rds", value=value.tidy() if isinstance(value, Result) else value, path=path)
+
+
+def read_rds(path: str | PathLike[str]) -> Any:
+    """What R's `saveRDS` wrote. As in R, read only files that you trust."""
+    return _R.call("readRDS", file=Path(path)).value

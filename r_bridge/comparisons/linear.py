@@ -1,0 +1,72 @@
+"""The linear benchmark against `lm`, for which R builds the regressors from the raw columns."""
+
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from doaiq_stats.design import Continuous, Integer
+from doaiq_stats.surrogate import LinearBenchmark
+from r_bridge.agreement import Comparison, quantity
+from r_bridge.calls import Script
+from r_bridge.settings import natural_columns, new_settings, simulated_study
+
+R = Script(__file__)
+
+_TOLERANCE = 1e-7
+
+
+def compare(fit: LinearBenchmark, data: Any = None) -> Comparison:
+    new = new_settings(fit, data)
+    predictions = fit.predict(new)  # refuses bad settings before R sees them
+    answer = R.call(
+        "linear_fit",
+        runs=natural_columns(fit.X_, fit.space_),
+        y=fit.y_,
+        new=natural_columns(new, fit.space_),
+        variables=_variables(fit),
+        terms=[np.array(term, dtype=int) + 1 for term in fit.terms_.terms],
+    )
+    r = answer.value
+    on_response: dict[str, Any] = {
+        "absolute": _TOLERANCE * fit.y_.std() + 1e-12 * fit.y_.abs().max()
+    }
+    rows = [
+        quantity("rank", fit.rank_, r["rank"]),
+        quantity("fitted value", fit.predict(fit.X_), r["fitted"], **on_response),
+    ]
+    if not (fit.identified_ and "estimate" in r):
+        remark = "The coefficients are not identified, so only the fitted values are compared."
+        return Comparison("stats::lm", rows, answer, remarks=[remark])
+    ours = fit.tidy()
+    # A coefficient near zero is judged by how far it moves the response.
+    negligible = on_response["absolute"] / fit.model_matrix(fit.X_).abs().max().to_numpy()
+    by_term = {"relative": _TOLERANCE, "absolute": negligible, "labels": ours["term"]}
+    rows += [
+        quantity("coefficient", ours["estimate"], r["estimate"], **by_term),
+        quantity("standard error", ours["se"], r["se"], **by_term),
+        quantity("residual sd", np.sqrt(fit.ols_.scale), r["sigma"], **on_response),
+        quantity("prediction", predictions, r["prediction"], **on_response),
+        quantity("95% prediction limit", fit.predict_interval(new), r["limits"], **on_response),
+    ]
+    return Comparison("stats::lm", rows, answer)
+
+
+def _variables(fit: LinearBenchmark) -> pd.DataFrame:
+    numeric = fit.terms_.inputs.numeric
+    factors = [fit.space_[item.factor] for item in numeric]
+    return pd.DataFrame(
+        {
+            "column": [item.columns[0] + 1 for item in numeric],
+            "level": pd.array([item.level for item in numeric], dtype="Int64") + 1,
+            "logged": [isinstance(f, Continuous | Integer) and f.log for f in factors],
+        }
+    )
+
+
+def _quadratic_case() -> Comparison:
+    space, runs, y = simulated_study(60)
+    return compare(LinearBenchmark(space, degree=2).fit(runs, y))
+
+
+CASES = {"quadratic benchmark": _quadratic_case}

@@ -1,0 +1,38 @@
+"""Tables of settings, as the surrogates' comparisons send them to R."""
+
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from doaiq_stats._core.checks import finite_values
+from doaiq_stats.design import Categorical, Continuous, Mixture, Space
+from doaiq_stats.surrogate.arguments import as_table
+
+
+def new_settings(fit: Any, data: Any) -> pd.DataFrame:
+    """The settings at which to compare predictions: those in `data`, or else the fit's own."""
+    fit.tidy()  # an unfitted estimator says so
+    return fit.X_ if data is None else as_table(data, list(fit.feature_names_in_))
+
+
+def natural_columns(table: pd.DataFrame, space: Space) -> pd.DataFrame:
+    """The space's columns in order: numbers as they are, and factors with the space's levels."""
+    unit = space.encode(table, what="the settings", check_bounds=False)
+    decoded = space.decode(unit)
+    numbers = [name for name in space.columns if not isinstance(space[name], Categorical)]
+    decoded[numbers] = pd.DataFrame({name: finite_values(table[name]) for name in numbers})
+    return decoded
+
+
+def simulated_study(runs: int) -> tuple[Space, pd.DataFrame, np.ndarray]:
+    """A small study with every kind of factor, for the built-in cases."""
+    space = Space(
+        Mixture("share", 3),
+        Continuous("rate", 0.01, 1, log=True),
+        Categorical("data", ["mnist", "fashion", "cifar"]),
+    )
+    rng = np.random.default_rng(1)
+    table = space.sample(runs, random_state=rng)
+    signal = np.sin(4 * table["share0"]) + np.log(table["rate"]) / 4 + (table["data"] == "mnist")
+    return space, table, signal.to_numpy() + rng.normal(0, 0.05, runs)
