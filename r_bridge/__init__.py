@@ -12,6 +12,7 @@ _NAMES_BY_MODULE = {
     "comparisons": ["compare"],
     "errors": ["RError", "RTimeoutError", "RUnavailableError"],
     "calls": ["available", "evaluate", "load_dataset", "read_rds", "write_rds"],
+    "maxpro": ["maxpro_design"],
     "session": ["close", "time_limit"],
     "vectors": ["RObject"],
 }

@@ -28,6 +28,7 @@ from r_bridge.agreement import Comparison
 
 # Each module, with the names of the classes that its `compare` takes. Names keep imports lazy.
 REGISTRY: dict[str, list[str]] = {
+    "design": ["DataFrame", "ndarray", "RDesign"],
     "linear": ["LinearBenchmark"],
 }
 
