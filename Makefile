@@ -1,13 +1,22 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: demo test lint
+# Lets pip install rpy2 before there is an R to build it against.
+export RPY2_CFFI_MODE := ABI
+# Each test worker has a core, so it and its R get one thread.
+ONE_THREAD := OMP_NUM_THREADS=1 OPENBLAS_NUM_THREADS=1 MKL_NUM_THREADS=1
+
+.PHONY: demo test lint r
 
 demo: .venv/has-torch
 	$(BIN)/doaiq study --preset quick
 
 test: .venv/has-dev
-	$(BIN)/python -m pytest -n auto
+	$(BIN)/python scripts/set_up_r.py --if-needed
+	$(ONE_THREAD) $(BIN)/python -m pytest -n auto -ra
+
+r: .venv/has-r
+	$(BIN)/python scripts/set_up_r.py
 
 lint: .venv/has-dev
 	$(BIN)/ruff check .
@@ -22,6 +31,10 @@ $(BIN)/python:
 	$(BIN)/python -m pip install --quiet --editable ".[torch]"
 	touch $@
 
+.venv/has-r: pyproject.toml | $(BIN)/python
+	$(BIN)/python -m pip install --quiet --editable ".[r]"
+	touch $@
+
 .venv/has-dev: pyproject.toml | $(BIN)/python
-	$(BIN)/python -m pip install --quiet --editable ".[torch,dask,vignettes,dev]"
+	$(BIN)/python -m pip install --quiet --editable ".[torch,r,dask,vignettes,dev]"
 	touch $@
