@@ -15,6 +15,7 @@ import numpy as np
 import pandas as pd
 import torch
 from harness import cold_start, measure, show
+from linear_operator.utils.errors import NanError, NotPSDError
 from sklearn.gaussian_process import GaussianProcessRegressor, kernels
 from surrogate_problems import Problem, detector_problem, public_problems, simulated_problem
 
@@ -64,7 +65,10 @@ def with_gpytorch(x, y, new):
         return loss
 
     with gpytorch.settings.max_cholesky_size(10**6):
-        optimiser.step(closure)
+        try:
+            optimiser.step(closure)
+        except (NanError, NotPSDError):  # its line search ran away
+            return np.full((2, len(new)), np.nan)
         with torch.no_grad():
             run = model.eval().likelihood(model(torch.tensor(new)))
             return y.mean() + y.std() * run.mean.numpy(), y.std() * run.stddev.numpy()
@@ -137,25 +141,25 @@ def _side_by_side(problem: Problem) -> dict[str, object]:
 
 
 def budget(folder: Path) -> None:
-    """Runs drawn from a recorded pool at random, or by `suggest` after the first 100."""
-    tests, pool = detector_problem(folder, "joint400"), detector_problem(folder, "cross")
-    candidates = pd.concat([tests.x, pool.x], ignore_index=True)
-    responses = np.concatenate([tests.y, pool.y])
+    """Runs taken from a recorded pool at random, or by `suggest` after the first 100.
+
+    The 1,300 runs with settings of their own are split into a pool of 700 and 600 for testing.
+    """
+    joint, array = (detector_problem(folder, name) for name in ("joint400", "cross"))
+    x, y = pd.concat([joint.x, joint.new], ignore_index=True), np.r_[joint.y, joint.new_runs]
+    peer = with_gpytorch(*peer_inputs(array._replace(new=x)))[0]
     errors: dict[tuple[str, int], list[float]] = {}
-    for seed in range(5):
-        order = np.random.default_rng(seed).permutation(len(tests.x))
-        chosen = list(order[:100])
+    for seed in range(8):
+        pool, test = np.split(np.random.default_rng(seed).permutation(len(x)), [700])
+        error, chosen = joint._replace(new_runs=y[test]).error, list(pool[:100])
         for size in range(100, 401, 50):
-            for arm, rows in (("random", order[:size]), ("suggest", chosen)):
-                gp = dq.AdditiveGP().fit(candidates.iloc[rows], responses[rows])
-                errors.setdefault((arm, size), []).append(tests.error(gp.predict(tests.new)))
-            left = candidates.drop(index=chosen).drop_duplicates()
-            chosen += list(gp.suggest(50, candidates=left, random_state=seed).index)
+            errors.setdefault(("GPyTorch, 10,000 runs", size), []).append(error(peer[test]))
+            for arm, rows in (("random", pool[:size]), ("suggest", chosen)):
+                gp = dq.AdditiveGP().fit(x.iloc[rows], y[rows])
+                errors.setdefault((arm, size), []).append(error(gp.predict(x.iloc[test])))
+            chosen += list(gp.suggest(50, candidates=x.iloc[pool].drop(index=chosen)).index)
     table = pd.Series({key: np.mean(values) for key, values in errors.items()}).unstack(0)
-    show(
-        "Noise-corrected RMSE by runs, mean of 5",
-        table.reset_index(names="runs").to_dict("records"),
-    )
+    show("Noise-corrected RMSE by runs", table.reset_index(names="runs").to_dict("records"))
 
 
 def huge() -> None:

@@ -62,7 +62,24 @@ def _currin(a, b):
     return (1 - np.exp(-1 / (2 * b))) * ratio
 
 
-# Function, lower bounds, upper bounds and runs. No default was chosen on these.
+def _six_hump_camel(a, b):
+    return (4 - 2.1 * a**2 + a**4 / 3) * a**2 + a * b + (4 * b**2 - 4) * b**2
+
+
+def _cantilever(modulus, horizontal, vertical, width, thickness):
+    bending = np.hypot(vertical / thickness**2, horizontal / width**2)
+    return 4e6 / (modulus * width * thickness) * bending
+
+
+def _gramacy_lee(a, b, c, d, *inert):
+    return np.exp(np.sin((0.9 * (a + 0.48)) ** 10)) + b * c + d
+
+
+def _corner_peak(*x):
+    return (1 + sum(value / (2 + index) for index, value in enumerate(x))) ** -(len(x) + 1)
+
+
+# Function, lower bounds, upper bounds and runs. The priors were not tuned on these.
 _PUBLIC: dict[str, tuple[Callable, list[float], list[float], int]] = {
     "OTL circuit": (_otl_circuit, [50, 25, 0.5, 1.2, 0.25, 50], [150, 70, 3, 2.5, 1.2, 300], 80),
     "piston": (
@@ -81,6 +98,10 @@ _PUBLIC: dict[str, tuple[Callable, list[float], list[float], int]] = {
     "Branin": (_branin, [-5, 0], [10, 15], 40),
     "Ishigami": (_ishigami, [-np.pi] * 3, [np.pi] * 3, 120),
     "Currin": (_currin, [0, 0], [1, 1], 40),
+    "six-hump camel": (_six_hump_camel, [-2, -1], [2, 1], 60),
+    "cantilever": (_cantilever, [2.5e7, 200, 700, 2, 2], [3.3e7, 800, 1300, 4, 4], 70),
+    "Gramacy-Lee": (_gramacy_lee, [0] * 6, [1] * 6, 200),
+    "corner peak": (_corner_peak, [0] * 4, [1] * 4, 80),
 }
 
 

@@ -5,14 +5,17 @@ from dataclasses import dataclass, field
 import numpy as np
 from scipy.special import ndtri, stdtrit
 
-from doaiq_stats._core.arrays import Floats
-from doaiq_stats.surrogate.newton import maximise
+from doaiq_stats._core.arrays import Floats, Ints
+from doaiq_stats.surrogate.likelihood import Likelihood
+from doaiq_stats.surrogate.newton import maximise, start_at
 from doaiq_stats.surrogate.posterior import Posterior
 from doaiq_stats.surrogate.selection import Estimate
 from doaiq_stats.surrogate.training import Training
 
 LEAST_SETTINGS = 6
 
+_FEW_SETTINGS, _MANY_SETTINGS = 150, 600
+_NOISE_FREE = 1e-5  # as a share of the response's variance
 _SCALES = np.geomspace(0.05, 1e4, 120)
 _SCALE_PRIOR_SD = 1.5  # of the log scale; it decides only where noise hides the surface's errors
 _RESIDUALS_TO_TRUST = 50  # with this many, their quantile counts as much as the normal's
@@ -43,12 +46,11 @@ def calibrate(fit: Estimate, training: Training) -> Calibration:
     """Cross-validate, estimating the parameters again in each fold so that overfitting shows."""
     if len(training.settings) < LEAST_SETTINGS:
         return Calibration()
-    model, u = fit.likelihood.model, fit.likelihood.u
-    folds, steps = _effort(fit, training)
+    # A block of an array has few rows, and cannot spare a fifth of them.
+    folds = 10 if training.crossed and fit.cells_used == len(training.settings) else 5
     parts = []
     for train, test in training.folds(folds):
-        refit = maximise(model, training.cells_of(train), u, tolerance=0.5, most_steps=steps)
-        posterior, points = Posterior(refit.likelihood), training.points.take(test)
+        posterior, points = Posterior(_refit(fit, training, train)), training.points.take(test)
         mean, variance = posterior.mean_and_variance(points)
         runs = training.collapsed
         errors, noise = runs.mean[test] - mean, posterior.noise(points)
@@ -66,11 +68,19 @@ def calibrate(fit: Estimate, training: Training) -> Calibration:
     )
 
 
-def _effort(fit: Estimate, training: Training) -> tuple[int, int]:
-    """Folds, and Newton steps in each. A fold moves the parameters less, the more data there is."""
+def _refit(fit: Estimate, training: Training, settings: Ints) -> Likelihood:
+    """The fit without a fold. The more data there is, the less a fold moves the parameters."""
+    whole, cells = fit.likelihood, training.cells_of(settings)
+    exact = whole.noise.mean() < _NOISE_FREE
+    if fit.cells_used <= (_MANY_SETTINGS if exact else _FEW_SETTINGS):
+        # Here a search that started at the full fit would remember the fold.
+        return maximise(start_at(whole.model, cells), tolerance=0.5, most_steps=25).likelihood
+    start = start_at(whole.model, cells, whole.u)
     if fit.cells_used < len(training.settings):
-        return 5, 0
-    # Few settings, or the few rows of an array's block, cannot spare a fifth.
-    if fit.cells_used <= 100:
-        return 10, 10
-    return 10 if training.crossed else 5, 4 if fit.cells_used <= 600 else 1
+        return start
+    if training.crossed:  # a block's few rows change the curvature too much to reuse it
+        return maximise(start, tolerance=0.5, most_steps=1 if training.kronecker else 3).likelihood
+    share = len(settings) / len(training.settings)
+    information = share * whole.information + (1 - share) * np.eye(len(whole.u))
+    steps = 3 if fit.cells_used <= _MANY_SETTINGS else 1
+    return maximise(start, tolerance=0.5, most_steps=steps, information=information).likelihood

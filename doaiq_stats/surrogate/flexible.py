@@ -17,8 +17,8 @@ _SMOOTH_WEIGHT, _SHORT_WEIGHT = 2.0, 12.0
 _SHORT_LOG_VARIANCE, _ADDITIVE_LOG_VARIANCE, _LOG_NOISE = -3.0, -1.0, -4.0
 # Standard deviations of the priors. A log weight is the sum of three parts: its component's range,
 # its input's relevance, and a deviation of its own.
-_RANGE_SD, _RELEVANCE_SD, _SHARE_RELEVANCE_SD, _DEVIATION_SD = 2.5, 2.0, 0.4, 1.0
-_VARIANCE_SD, _LEVELS_SD, _NOISE_SD, _WARP_SD, _NOISE_SLOPE_SD = 3.0, 3.0, 8.0, 0.3, 2.0
+_RANGE_SD, _RELEVANCE_SD, _SHARE_RELEVANCE_SD, _DEVIATION_SD = 4.0, 2.0, 0.4, 1.0
+_VARIANCE_SD, _LEVELS_SD, _NOISE_SD, _WARP_SD, _NOISE_SLOPE_SD = 5.0, 3.0, 8.0, 0.3, 2.0
 
 
 def flexible_model(

@@ -233,6 +233,8 @@ class AdditiveGP(RegressorMixin, Estimator):
         """
         one_of(goal, "goal", _SIGNS)
         n, rng = whole_number(n, "n"), generator(random_state)
+        if candidates is not None and self.space is not None:
+            self.space_.encode(candidates, what="the candidates")  # declared bounds hold
         return sequential.suggest(self._surface, n, _SIGNS[goal], candidates, rng)
 
     def tidy(self) -> pd.DataFrame:

@@ -1,6 +1,7 @@
 """From encoded settings to what the covariance sees."""
 
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Literal, NamedTuple
 
 import numpy as np
@@ -13,7 +14,8 @@ from doaiq_stats.design.factors import Interval
 Encoding = Literal["scaled", "with imbalance", "natural", "dummies"]
 
 
-class Points(NamedTuple):
+@dataclass(frozen=True, eq=False)
+class Points:
     """Settings as numeric inputs (rows, inputs) and level numbers (rows, qualitative factors)."""
 
     numeric: Floats
@@ -21,6 +23,16 @@ class Points(NamedTuple):
 
     def take(self, rows: Ints | slice) -> "Points":
         return Points(self.numeric[rows], self.codes[rows])
+
+    @cached_property
+    def warp_shapes(self) -> Floats:
+        """A bend and an S over -0.5 to 0.5, which let the length scale change along an input.
+
+        Beyond that range they continue as straight lines.
+        """
+        x, inside = self.numeric, np.clip(self.numeric, -0.5, 0.5)
+        wave = np.sin(2 * np.pi * inside) / (2 * np.pi) - (x - inside)
+        return np.stack([inside * (2 * x - inside), wave])
 
 
 class Numeric(NamedTuple):

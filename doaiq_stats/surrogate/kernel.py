@@ -73,13 +73,13 @@ class Component:
     inputs: Ints
     log_weights: Ints
     levels: tuple[Levels, ...]
-    warps: Ints | None  # (2, inputs): the sizes of the two shapes in `warp_shapes`
+    warps: Ints | None  # (2, inputs): the sizes of the two `Points.warp_shapes`
 
     def coordinates(self, theta: Floats, points: Points) -> Floats:
         """The inputs after warping and scaling: the correlation is exp(-distance^2) in these."""
         x = points.numeric[:, self.inputs]
         if self.warps is not None:
-            x = x + (warp_shapes(x) * theta[self.warps][:, None]).sum(axis=0)
+            x = x + (points.warp_shapes[:, :, self.inputs] * theta[self.warps][:, None]).sum(axis=0)
         return x * np.exp(theta[self.log_weights] / 2)
 
     def between(self, theta: Floats, first: Points, second: Points) -> Floats:
@@ -90,16 +90,6 @@ class Component:
             by_level = levels.matrix(theta)[:, second.codes[:, levels.factor]]
             matrix *= by_level[first.codes[:, levels.factor]]
         return matrix
-
-
-def warp_shapes(x: Floats) -> Floats:
-    """A bend and an S over -0.5 to 0.5, which let the length scale change along an input.
-
-    Beyond that range they continue as straight lines.
-    """
-    inside = np.clip(x, -0.5, 0.5)
-    wave = np.sin(2 * np.pi * inside) / (2 * np.pi) - (x - inside)
-    return np.stack([inside * (2 * x - inside), wave])
 
 
 def _gaussian(first: Floats, second: Floats, log_variance: float) -> Floats:
@@ -139,7 +129,7 @@ class ComponentMatrix:
         component = self._component
         if component.warps is None:
             return component.log_weights[None], self._x[None] / 2
-        shapes = warp_shapes(self._points.numeric[:, component.inputs])
+        shapes = self._points.warp_shapes[:, :, component.inputs]
         shapes *= np.exp(self._theta[component.log_weights] / 2)
         parameters = np.vstack([component.log_weights, component.warps])
         return parameters, np.concatenate([self._x[None] / 2, shapes])

@@ -19,17 +19,25 @@ class Optimum(NamedTuple):
 
 
 def maximise(
-    model: Model, cells: Cells, u: Floats, *, tolerance: float, most_steps: int = 100
+    current: Likelihood,
+    *,
+    tolerance: float,
+    most_steps: int = 100,
+    information: Floats | None = None,
 ) -> Optimum:
-    """Climb from `u` until a step gains less than `tolerance` in log posterior."""
-    current = _feasible_start(model, cells, u)
+    """Climb until a step gains less than `tolerance` in log posterior.
+
+    Near a known optimum, passing its `information` saves computing it at every step.
+    """
+    model, cells, u = current.model, current.cells, current.u
     # Damping acts on the parameters themselves, so that a flat prior does not loosen it.
     metric = model.loading.T @ model.loading
     damping = 0.5 if u.any() else 3.0
     for step in range(most_steps if len(u) else 0):
-        move = -np.linalg.solve(current.information + damping * metric, current.gradient)
+        curvature = current.information if information is None else information
+        move = -np.linalg.solve(curvature + damping * metric, current.gradient)
         move /= max(1, np.abs(model.loading @ move).max() / _LONGEST_STEP)
-        expected = -move @ (current.gradient + current.information @ move / 2)
+        expected = -move @ (current.gradient + curvature @ move / 2)
         if expected < tolerance / 4:
             return Optimum(current, step, True)
         try:
@@ -47,8 +55,13 @@ def maximise(
     return Optimum(current, most_steps if len(u) else 0, not len(u))
 
 
-def _feasible_start(model: Model, cells: Cells, u: Floats) -> Likelihood:
-    """A noise-free fit ends at the edge of singularity, and more data can tip it over."""
+def start_at(model: Model, cells: Cells, u: Floats | None = None) -> Likelihood:
+    """The likelihood at `u`, by default the prior's centre.
+
+    A noise-free fit ends at the edge of singularity and other data can tip it over, so the start
+    may be drawn towards the centre.
+    """
+    u = np.zeros(len(model.labels)) if u is None else u
     for shrink in (1.0, 0.9, 0.7, 0.4):
         try:
             return Likelihood(model, cells, shrink * u)

@@ -56,7 +56,8 @@ class Region(Result):
 
     def contains(self, settings: pd.DataFrame) -> Bools:
         """Whether each row of a table meets the requirement."""
-        return self.requirement.met(self.surface, self.surface.space.encode(settings))
+        unit = self.surface.space.encode(settings, what="the settings", check_bounds=False)
+        return self.requirement.met(self.surface, unit)
 
     def tidy(self) -> pd.DataFrame:
         """The share of settings inside the region, for each level or fifth of a column's range."""

@@ -2,13 +2,11 @@
 
 from typing import NamedTuple
 
-import numpy as np
-
 from doaiq_stats._core.progress import progress_bar
 from doaiq_stats.surrogate.flexible import FEATURES, flexible_model, warm_start
 from doaiq_stats.surrogate.layout import Cells
 from doaiq_stats.surrogate.likelihood import Likelihood
-from doaiq_stats.surrogate.newton import Optimum, maximise
+from doaiq_stats.surrogate.newton import Optimum, maximise, start_at
 from doaiq_stats.surrogate.parameters import Model
 from doaiq_stats.surrogate.training import Training
 
@@ -47,12 +45,14 @@ def select(training: Training) -> Estimate:
             model = flexible_model(training.inputs, training.groups, features | {feature})
             if len(model.labels) == len(best.u):  # it has nothing to act on here
                 continue
-            trial = maximise(model, cells, warm_start(model, best.model, best.u), tolerance=_ROUGH)
+            trial = maximise(
+                start_at(model, cells, warm_start(model, best.model, best.u)), tolerance=_ROUGH
+            )
             steps += trial.steps
             gains[feature] = trial.likelihood.evidence - best.evidence
             if gains[feature] > _EVIDENCE_AGAINST:
                 best, features = trial.likelihood, features | {feature}
-        final = maximise(best.model, cells, best.u, tolerance=_FINE)
+        final = maximise(best, tolerance=_FINE)
     return _conclude(final._replace(steps=steps + final.steps), training, gains)
 
 
@@ -67,12 +67,15 @@ def _first_fit(model: Model, cells: Cells, training: Training, tolerance: float)
     """The long early steps cost far less on a sample, and so does a second start."""
     large = not training.kronecker and len(cells.count) > 2 * _PILOT_SETTINGS
     pilot = training.sample(_PILOT_SETTINGS) if large else cells
-    best = maximise(model, pilot, np.zeros(len(model.labels)), tolerance=_ROUGH)
+    best = maximise(start_at(model, pilot), tolerance=_ROUGH)
     # A smooth start can mistake fine structure for noise.
     if best.likelihood.noise.mean() > _SUSPICIOUS_NOISE:
-        rough = maximise(model, pilot, model.rough_start, tolerance=_ROUGH)
+        rough = maximise(start_at(model, pilot, model.rough_start), tolerance=_ROUGH)
         best = min(best, rough, key=lambda optimum: optimum.likelihood.value)
-    final = maximise(model, cells, best.likelihood.u, tolerance=tolerance)
+    if not large and tolerance == _ROUGH:
+        return best
+    start = start_at(model, cells, best.likelihood.u) if large else best.likelihood
+    final = maximise(start, tolerance=tolerance)
     return final._replace(steps=best.steps + final.steps)
 
 
@@ -80,5 +83,5 @@ def _conclude(optimum: Optimum, training: Training, gains: dict[str, float]) -> 
     fitted = optimum.likelihood
     used = int((fitted.cells.count > 0).sum())
     if fitted.cells is not training.cells:
-        fitted = Likelihood(fitted.model, training.cells, fitted.u)
+        fitted = start_at(fitted.model, training.cells, fitted.u)
     return Estimate(fitted, optimum.steps, optimum.converged, gains, used)

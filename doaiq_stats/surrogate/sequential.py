@@ -33,7 +33,7 @@ def suggest(
     if candidates is None:
         pool = _own_candidates(surface, size, sign, rng)
         return surface.space.decode(pool[_choose_batch(surface, pool, count, sign)])
-    pool = surface.space.encode(candidates, what="the candidates")
+    pool = surface.space.encode(candidates, what="the candidates", check_bounds=False)
     if len(pool) < count:
         raise InputError(f"Cannot choose {count} runs from {len(pool)} candidates.")
     kept = np.arange(len(pool))
