@@ -9,12 +9,12 @@ from doaiq_stats._core.arrays import Floats, Ints
 from doaiq_stats.surrogate.likelihood import Likelihood
 from doaiq_stats.surrogate.newton import maximise, start_at
 from doaiq_stats.surrogate.posterior import Posterior
-from doaiq_stats.surrogate.selection import Estimate
+from doaiq_stats.surrogate.selection import FEW_SETTINGS, Estimate
 from doaiq_stats.surrogate.training import Training
 
 LEAST_SETTINGS = 6
 
-_FEW_SETTINGS, _MANY_SETTINGS = 150, 600
+_MANY_SETTINGS = 600
 _NOISE_FREE = 1e-5  # as a share of the response's variance
 _SCALES = np.geomspace(0.05, 1e4, 120)
 _SCALE_PRIOR_SD = 1.5  # of the log scale; it decides only where noise hides the surface's errors
@@ -72,7 +72,7 @@ def _refit(fit: Estimate, training: Training, settings: Ints) -> Likelihood:
     """The fit without a fold. The more data there is, the less a fold moves the parameters."""
     whole, cells = fit.likelihood, training.cells_of(settings)
     exact = whole.noise.mean() < _NOISE_FREE
-    if fit.cells_used <= (_MANY_SETTINGS if exact else _FEW_SETTINGS):
+    if fit.cells_used <= (_MANY_SETTINGS if exact else FEW_SETTINGS):
         # Here a search that started at the full fit would remember the fold.
         return maximise(start_at(whole.model, cells), tolerance=0.5, most_steps=25).likelihood
     start = start_at(whole.model, cells, whole.u)

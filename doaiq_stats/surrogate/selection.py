@@ -13,6 +13,7 @@ from doaiq_stats.surrogate.training import Training
 # Gains in log posterior at which to stop. A gain of 0.5 is one standard error in one parameter.
 _ROUGH, _FINE = 0.4, 0.1
 _EVIDENCE_AGAINST = -1.0  # a feature's prior already restrains it, so only this much drops it
+FEW_SETTINGS = 150
 _PILOT_SETTINGS = 300
 _SUSPICIOUS_NOISE = 0.05  # as a share of the response's variance
 _MOST_ESTIMATION_CELLS = 12_000
@@ -68,8 +69,8 @@ def _first_fit(model: Model, cells: Cells, training: Training, tolerance: float)
     large = not training.kronecker and len(cells.count) > 2 * _PILOT_SETTINGS
     pilot = training.sample(_PILOT_SETTINGS) if large else cells
     best = maximise(start_at(model, pilot), tolerance=_ROUGH)
-    # A smooth start can mistake fine structure for noise.
-    if best.likelihood.noise.mean() > _SUSPICIOUS_NOISE:
+    # A smooth start can mistake fine structure for noise, above all with few settings.
+    if len(cells.count) <= FEW_SETTINGS or best.likelihood.noise.mean() > _SUSPICIOUS_NOISE:
         rough = maximise(start_at(model, pilot, model.rough_start), tolerance=_ROUGH)
         best = min(best, rough, key=lambda optimum: optimum.likelihood.value)
     if not large and tolerance == _ROUGH:
