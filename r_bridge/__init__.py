@@ -12,6 +12,8 @@ _NAMES_BY_MODULE = {
     "comparisons": ["compare"],
     "errors": ["RError", "RTimeoutError", "RUnavailableError"],
     "calls": ["available", "evaluate", "load_dataset", "read_rds", "write_rds"],
+    "comparisons.splits": ["to_rsample"],
+    "mixed_models": ["lmer"],
     "maxpro": ["maxpro_design"],
     "session": ["close", "time_limit"],
     "vectors": ["RObject"],

@@ -115,13 +115,13 @@ def _height(rows: Vector) -> int:
 
 
 def _index(rows: Vector, notes: dict[str, Vector]) -> pd.Index:
-    """Row numbers count from 0 here, and stand for the labels that were sent, if any were."""
+    """Row numbers count from 0 here, and row names stand for the labels that were sent."""
     own: pd.Index
     if _is_numbered(rows):
         own = pd.RangeIndex(_height(rows))
     else:
-        own = pd.Index(rows.values - 1 if rows.kind == "integer" else rows.values)
-    if "index" not in notes or rows.kind != notes["rows"].kind:
+        own = pd.Index(rows.values.astype(np.int64) - 1 if rows.kind == "integer" else rows.values)
+    if "rows" not in notes or not (rows.kind == "character" or own.empty):
         return own
     levels = [
         pd.Index(_restored(_column(level["values"]), level["note"])).rename(
@@ -130,11 +130,10 @@ def _index(rows: Vector, notes: dict[str, Vector]) -> pd.Index:
         for level in map(_fields, notes["index"].values)
     ]
     sent = levels[0] if len(levels) == 1 else pd.MultiIndex.from_arrays(levels)
-    if rows.kind == "character":
-        return sent if sent.tolist() == rows.values else own.rename(sent.name)
-    if _is_numbered(rows):
-        return sent if len(sent) == len(own) else own
-    return sent[own] if own.max() < len(sent) else own
+    if list(rows.values) == notes["rows"].values:
+        return sent
+    positions = pd.Index(notes["rows"].values).get_indexer(own)
+    return own if (positions < 0).any() else sent[positions]
 
 
 def _restored(column: pd.Series, note: Vector) -> pd.Series:
@@ -169,9 +168,12 @@ def _cast(column: pd.Series, dtype: Any) -> pd.Series:
         return column
     try:
         with np.errstate(invalid="ignore", over="ignore"):
-            if column.dtype.kind == "O" and dtype.kind in "iu":
-                return pd.Series([None if pd.isna(x) else int(x) for x in column], dtype=dtype)
-            cast = column.astype(dtype)
-            return cast if dtype.kind == "O" or cast.astype(column.dtype).equals(column) else column
+            if column.dtype.kind == "O" and dtype.kind in "iu":  # digits
+                cast = pd.Series([None if pd.isna(x) else int(x) for x in column], dtype=dtype)
+                kept = list(map(str, cast.dropna())) == column.dropna().tolist()
+            else:
+                cast = column.astype(dtype)
+                kept = dtype.kind == "O" or cast.astype(column.dtype).equals(column)
+        return cast if kept else column
     except (TypeError, ValueError, OverflowError):
         return column

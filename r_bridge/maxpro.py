@@ -90,7 +90,8 @@ def maxpro_design(
     """
     space, runs, seed = check_space(space), whole_number(runs, "runs"), root_seed(random_state)
     fixed = encode_existing(space, existing, runs)
-    whole_number(runs + len(fixed), "The number of runs", least=2)
+    if runs + len(fixed) < 3 or space.varies.sum() < 2:  # below these it fails, or crashes
+        raise InputError("R's MaxPro needs at least 3 runs and 2 columns that can vary.")
     method = _checked(method, space, chosen=existing is not None or candidates is not None)
     rng, kinds = generator(seed), column_kinds(space)
     if method != "MaxProAugment":

@@ -27,6 +27,8 @@ def to_r(value: Any) -> Vector:
     """A sequence of scalars becomes a vector; any other, or a dict, becomes a list."""
     if value is None:
         return Vector("NULL", [])
+    if isinstance(value, Vector):
+        return value
     if isinstance(value, RObject):
         return Vector("object", np.frombuffer(value.serialized, np.uint8))
     if isinstance(value, bytes):
@@ -41,7 +43,7 @@ def to_r(value: Any) -> Vector:
         flat = to_r(value.ravel(order="F"))
         return flat.having({"dim": Vector("integer", value.shape)}) if value.ndim else flat
     if isinstance(value, pd.Series | pd.Index | np.ndarray | pd.api.extensions.ExtensionArray):
-        return _column(pd.Series(value))
+        return _column(value if isinstance(value, pd.Series) else pd.Series(value))
     if isinstance(value, list | tuple | range):
         if all(map(is_scalar, value)) and _holds_one_type(column := pd.Series(value, dtype=object)):
             return _column(column)
@@ -62,23 +64,21 @@ def _holds_one_type(column: pd.Series) -> bool:
 def _frame(table: pd.DataFrame) -> Vector:
     columns = [column for _, column in table.items()]
     names = [str(label) for label in table.columns]
-    notes = {
+    notes: dict[str, Any] = {
         "names": names,
         "labels": [_label(label) for label in table.columns],
         "columns": [_note(column) for column in columns],
     }
-    rows = Vector("integer", [NA_INTEGER, -len(table)])  # R's way to say 1, 2, ...
-    if not table.index.equals(pd.RangeIndex(len(table))) or table.index.names != [None]:
-        rows = _row_names(table.index)
-        levels = [table.index.get_level_values(level) for level in range(table.index.nlevels)]
+    rows = _row_names(table.index)
+    if rows.kind == "character":
+        levels = table.index.set_names(range(table.index.nlevels)).to_frame(index=False)
+        notes["rows"] = rows
         notes["index"] = [
-            {"name": _label(level.name), "values": level, "note": _note(pd.Series(level))}
-            for level in levels
+            {"name": _label(name), "values": levels[level], "note": _note(levels[level])}
+            for level, name in enumerate(table.index.names)
         ]
     attributes = {"names": text(*names), "class": text("data.frame"), "row.names": rows}
-    parts = [to_r(part) for part in notes.values()] + [rows]
-    note = Vector("list", parts, {"names": text(*notes, "rows")})
-    return Vector("list", [_column(column) for column in columns], attributes | {"pandas": note})
+    return _list(columns).having(attributes | {"pandas": to_r(notes)})
 
 
 def _label(label: Any) -> dict[str, Any]:
@@ -87,10 +87,17 @@ def _label(label: Any) -> dict[str, Any]:
 
 
 def _row_names(index: pd.Index) -> Vector:
-    """The labels, where R allows them; otherwise numbers that `from_r` can look up."""
-    if index.is_unique and infer_dtype(index, skipna=False) == "string" and not index.hasnans:
-        return Vector("character", index.tolist())
-    return Vector("integer", [NA_INTEGER, -len(index)])
+    """Row numbers count from 1 in R. Other labels go as text, which R requires to be unique."""
+    if index.names == [None] and index.equals(pd.RangeIndex(len(index))):
+        return Vector("integer", [NA_INTEGER, -len(index)])  # R's way to say 1, 2, ...
+    numbers = index.names == [None] and index.dtype == np.int64 and index.is_unique
+    if numbers and index.min() >= 0 and index.max() < -NA_INTEGER - 1:
+        return Vector("integer", index.to_numpy() + 1)
+    flat = index.to_flat_index()
+    labels = list(map(str, flat.astype(str).tolist() if flat.dtype.kind == "M" else flat.tolist()))
+    if len(set(labels)) < len(labels):
+        labels = [f"{label}.{number}" for number, label in enumerate(labels, 1)]
+    return Vector("character", labels)
 
 
 def _note(column: pd.Series) -> dict[str, Any]:
@@ -100,7 +107,7 @@ def _note(column: pd.Series) -> dict[str, Any]:
     note: dict[str, Any] = {"dtype": str(categories.dtype), "levels": _levels(column)}
     if isinstance(categories, pd.IntervalIndex):
         return note | {"left": categories.left, "right": categories.right}
-    return note | {"categories": categories.tolist() if categories.dtype == object else categories}
+    return note | {"categories": _list(categories) if categories.dtype == object else categories}
 
 
 def _levels(column: pd.Series) -> list[str]:
@@ -148,12 +155,16 @@ def _integers(column: pd.Series, missing: np.ndarray) -> Vector:
 
 def _times(column: pd.Series) -> Vector:
     if column.dtype.kind == "m":
-        seconds = _column(column / pd.Timedelta(seconds=1))
-        return seconds.having({"class": text("difftime"), "units": text("secs")})
-    zone = column.dt.tz
-    since = column - pd.Timestamp(0, unit="s", tz=zone)
-    attributes = {"class": text("POSIXct", "POSIXt"), "tzone": text(str(zone or "UTC"))}
-    return Vector("double", _times(since).values, attributes)
+        since, attributes = column, {"class": text("difftime"), "units": text("secs")}
+    else:
+        since = column - pd.Timestamp(0, unit="s", tz=column.dt.tz)
+        attributes = {"class": text("POSIXct", "POSIXt"), "tzone": text(str(column.dt.tz or "UTC"))}
+    if since.dt.unit == "ns" and since.dt.nanoseconds.gt(0).any():
+        raise InputError(
+            f"Column {column.name!r} has times finer than the microseconds that R can hold. "
+            'Round them with .dt.round("us").'
+        )
+    return _column(since / pd.Timedelta(seconds=1)).having(attributes)
 
 
 def _objects(column: pd.Series, missing: np.ndarray) -> Vector:

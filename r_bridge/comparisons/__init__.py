@@ -30,6 +30,8 @@ from r_bridge.agreement import Comparison
 REGISTRY: dict[str, list[str]] = {
     "design": ["DataFrame", "ndarray", "RDesign"],
     "linear": ["LinearBenchmark"],
+    "splits": ["SplitPlan", "BefittingKFold"],
+    "surrogate": ["AdditiveGP"],
 }
 
 

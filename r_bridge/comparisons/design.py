@@ -1,6 +1,5 @@
 """The MaxPro criterion: our designs scored in R, and R's designs scored here."""
 
-from dataclasses import replace
 from functools import partial
 from typing import Any
 
@@ -24,7 +23,7 @@ from r_bridge.calls import Script
 from r_bridge.errors import MissingPackageError
 from r_bridge.settings import natural_columns
 
-R = Script(__file__)
+BASE_R, MAXPRO = Script(__file__), Script(__file__, "MaxPro")
 
 MOST_RUNS = 10_000  # R holds every pair's distance at once
 
@@ -42,25 +41,26 @@ def compare(design: Any, data: Any = None, *, space: Space | None = None) -> Com
     if len(design) > MOST_RUNS:
         raise TooLargeError(f"R can score at most {MOST_RUNS:,} runs; got {len(design):,}.")
     ours, kinds = maxpro_criterion(design, space), _scales(space)
-    answer = R.call("score", design=natural_columns(design, space)[kinds.index], kinds=kinds)
-    r, row = answer.value, partial(quantity, ours=ours, relative=_TOLERANCE)
-    rows = [row("criterion, from its definition", r=r["definition"])]
-    reference, remarks = "base R", []
-    if "measure" not in r:
-        remarks.append(f"Only base R scored the design. {MissingPackageError('MaxPro')}")
-    elif r["misread"]:
+    given = {"design": natural_columns(design, space)[kinds.index], "kinds": kinds}
+    defined = BASE_R.call("from_definition", **given)
+    row = partial(quantity, ours=ours, relative=_TOLERANCE)
+    rows, remarks = [row("criterion, from its definition", r=defined.value)], []
+    try:
+        measured = MAXPRO.call("by_maxpro", **given)
+    except MissingPackageError as error:
+        return Comparison("base R", rows, defined, remarks=[f"MaxProMeasure did not run. {error}"])
+    measure, misread = measured.value["measure"], measured.value["misread"]
+    if misread:
         remarks.append(
-            f"MaxProMeasure gives {r['measure']:.6g}, which is not comparable: it infers a "
-            f"column's kind and levels from ties, and so misreads {listing(r['misread'])}."
+            f"MaxProMeasure gives {measure:.6g}, which is not comparable: it infers a column's "
+            f"kind and levels from ties, and so misreads {listing(misread)}."
         )
     else:
-        reference = "MaxPro::MaxProMeasure and base R"
-        answer = replace(answer, versions=answer.versions | {"MaxPro": r["version"]})
-        rows.append(row("criterion, by MaxProMeasure", r=r["measure"]))
+        rows.append(row("criterion, by MaxProMeasure", r=measure))
     # Only MaxProAugment is told each column's levels.
-    if made is not None and (made.method == "MaxProAugment" or not r.get("misread")):
+    if made is not None and (made.method == "MaxProAugment" or not misread):
         rows.append(row(f"criterion, as {made.method} reports it", r=made.criterion))
-    return Comparison(reference, rows, answer, remarks=remarks)
+    return Comparison("base R and MaxPro", rows, defined, measured, remarks=remarks)
 
 
 def _scales(space: Space) -> pd.DataFrame:

@@ -76,7 +76,7 @@ def disagreeing():
 
 
 def _function(request):
-    return request.values[request.attribute("names").index("entry")].values[0]
+    return from_r(request.values[request.attribute("names").index("entry")])
 
 
 def _replay(request, record):

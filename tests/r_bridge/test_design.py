@@ -78,6 +78,11 @@ def test_a_method_that_would_break_a_mixture_is_refused():
         r_bridge.maxpro_design(BLEND, 10, method="MaxPro")
 
 
+def test_one_factor_is_refused():
+    with pytest.raises(dq.InputError, match="2 columns"):
+        r_bridge.maxpro_design(dq.Continuous("x", 0, 1), 10)
+
+
 def test_our_own_search_agrees_under_awkward_names(awkward_name):
     space = dq.Space(dq.Continuous(awkward_name, 0, 2), dq.Categorical("k", [awkward_name, "b"]))
     assert r_bridge.compare(dq.maxpro_design(space, 10, random_state=1), space=space).agrees

@@ -1,0 +1,158 @@
+"""The surrogate at its fitted hyperparameters, against DiceKriging or base R."""
+
+from functools import partial
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from doaiq_stats._core.checks import whole_number
+from doaiq_stats._core.errors import TooLargeError
+from doaiq_stats.design import cross_array
+from doaiq_stats.surrogate import AdditiveGP, FixedModel
+from doaiq_stats.surrogate.parameters import NOISE_FLOOR
+from r_bridge import kriging
+from r_bridge.agreement import Comparison, quantity
+from r_bridge.calls import Script
+from r_bridge.errors import MissingPackageError
+from r_bridge.settings import natural_columns, new_settings, simulated_study
+
+BASE_R, DICE_KRIGING = Script(__file__), Script(__file__, "DiceKriging")
+
+MOST_RUNS = 12_000  # R then holds several matrices of 1.2 GB
+MOST_PREDICTIONS = 1_000
+
+_TOLERANCE = 1e-8
+_ROUNDING = 500 * np.finfo(float).eps  # of one entry of the covariance, relative to its size
+
+
+def compare(fit: AdditiveGP, data: Any = None, *, most_runs: int = 2_000) -> Comparison:
+    if whole_number(most_runs, "most_runs", least=50) > MOST_RUNS:
+        raise TooLargeError(f"most_runs may be at most {MOST_RUNS:,}; got {most_runs:,}.")
+    new, remarks = new_settings(fit, data), []
+    if len(fit.y_) > most_runs:
+        everything, fit = len(fit.y_), kriging.on_sample(fit, most_runs)
+        remarks.append(
+            f"Both sides use {len(fit.y_):,} of the {everything:,} runs, a sample that keeps "
+            "replicates and any cross array. Raise most_runs= for more."
+        )
+    if len(new) > MOST_PREDICTIONS:
+        remarks.append(f"Predictions are at {MOST_PREDICTIONS:,} of the {len(new):,} settings.")
+        new = new.iloc[np.linspace(0, len(new) - 1, MOST_PREDICTIONS).astype(int)]
+    predictions = fit.predict_table(new)["mean"]  # refuses bad settings before R sees them
+    model = kriging.describe(fit.surface_)
+    given = {
+        "runs": natural_columns(fit.X_, fit.space_),
+        "y": fit.y_,
+        "new": natural_columns(new, fit.space_),
+        "model": model,
+    }
+    answer, reference = None, "DiceKriging::km"
+    why = "No R package fits this model."
+    if _suits_dice_kriging(model, len(fit.y_)):
+        try:
+            answer = DICE_KRIGING.call("dice_kriging", **given)
+        except MissingPackageError as error:
+            why = str(error) + "."
+    if answer is None:
+        answer, reference = BASE_R.call("base_r", **given), "base R"
+        remarks.append(f"{why} So base R recomputes the likelihood and predictions.")
+    remarks.append(
+        "R takes our hyperparameters and builds the dense covariance of the raw runs. Standard "
+        "errors are before calibration" + (", and on the logit scale." if fit.bounds else ".")
+    )
+    if allowance := _floor_allowance(fit):
+        remarks.append(
+            f"Some replicates are identical. log_likelihood_ gives them a least scatter, which "
+            f"costs {allowance:.4g}; the table adds that back."
+        )
+    rows = _quantities(fit, new, predictions, answer.value, fit.log_likelihood_ + allowance)
+    if rows[0]["tolerance"].item() > 0.01:
+        remarks.append(
+            "The fit has so little noise that rounding moves the likelihood and the constant, on "
+            "either side. Their tolerances are wide; judge by the predictions."
+        )
+    return Comparison(reference, rows, answer, remarks=remarks)
+
+
+def _suits_dice_kriging(model: dict[str, Any], runs: int) -> bool:
+    """It takes one product of Gaussian correlations, in fewer dimensions than there are runs."""
+    if any(len(block) > 1 for block in model["blocks"]):
+        return False
+    components = [block[0] for block in model["blocks"]]
+    matrices = [factor["correlation"] for part in components for factor in part["factors"]]
+    pairs = [matrix[np.triu_indices_from(matrix, 1)] for matrix in matrices]
+    dimensions = sum(len(part["inputs"]) for part in components) + sum(map(len, matrices))
+    return 0 < dimensions < runs and all(p.min() > 0 and np.ptp(p) < 1e-15 for p in pairs)
+
+
+def _floor_allowance(fit: AdditiveGP) -> float:
+    posterior = fit.surface_.posterior
+    shortfall = (posterior.cells.count - 1) * NOISE_FLOOR - posterior.cells.within
+    return float((np.maximum(shortfall, 0) / posterior.cell_noise).sum() / 2)
+
+
+def _quantities(
+    fit: AdditiveGP, new: pd.DataFrame, predictions: pd.Series, r: Any, log_likelihood: float
+) -> list[pd.DataFrame]:
+    """Tolerances are 1e-8, plus what rounding can do where there is almost no noise."""
+    surface, posterior, link = fit.surface_, fit.surface_.posterior, fit.surface_.link
+    _, calibrated, noise = surface.latent(fit.space_.encode(new, check_bounds=False))
+    se = np.sqrt(calibrated / surface.calibration.scale)
+    rounding = _ROUNDING * posterior.prior_variance
+    least_noise = (posterior.cell_noise / np.maximum(posterior.cells.count, 1)).min()
+
+    def squared_weights(variance: Any) -> Any:
+        """A bound on kriging weights, which magnify rounding: they also pass on the noise."""
+        return 1 + variance / least_noise
+
+    def of_mean(variance: Any) -> Any:
+        magnified = np.sqrt(squared_weights(variance)) * np.linalg.norm(posterior.alpha)
+        return link.scale * (_TOLERANCE + rounding * magnified)
+
+    of_likelihood = _TOLERANCE + rounding * np.sqrt(len(fit.y_)) / least_noise
+    of_se = link.scale * (np.sqrt(se**2 + rounding * squared_weights(se**2)) - se)
+    steepest = 1 if link.bounds is None else np.ptp(link.bounds) / 4
+    constant = link.centre + link.scale * posterior.constant
+    row = partial(quantity, relative=_TOLERANCE)
+    level = partial(quantity, relative=1e-14)  # a large offset in the response excuses no more
+    return [
+        row("log-likelihood", log_likelihood, r["log_likelihood"], absolute=of_likelihood),
+        level("constant", constant, r["constant"], absolute=of_mean(posterior.constant_variance)),
+        level("prediction", predictions, r["prediction"], absolute=steepest * of_mean(se**2)),
+        row("standard error", link.scale * se, r["se"], absolute=of_se),
+        row("noise sd", link.scale * np.sqrt(noise), r["noise_sd"]),
+    ]
+
+
+def _fixed_case() -> Comparison:
+    space, runs, y = simulated_study(40)
+    lengths = dict.fromkeys(space.columns[:-1], 0.8)
+    model = FixedModel(variance=1, noise=0.01, length_scales=lengths, correlations={"data": 0.7})
+    comparison = compare(
+        AdditiveGP(space, model=model).fit(runs, y), space.sample(9, random_state=2)
+    )
+    if "DiceKriging" not in comparison.versions:
+        raise MissingPackageError("DiceKriging")
+    return comparison
+
+
+def _default_case() -> Comparison:
+    space, runs, y = simulated_study(60)
+    return compare(AdditiveGP(space).fit(runs, y), space.sample(9, random_state=2))
+
+
+def _array_case() -> Comparison:
+    space, runs, _ = simulated_study(8)
+    array = cross_array(runs[space.columns[:3]], runs[["rate", "data"]])
+    array = pd.concat([array, array.iloc[3:]], ignore_index=True).iloc[1:]  # unequal counts
+    noise = np.random.default_rng(1).normal(0, 0.05, len(array))
+    y = np.sin(4 * array["share0"]) * array["rate"] + noise
+    return compare(AdditiveGP(space, algebra="kronecker").fit(array, y))
+
+
+CASES = {
+    "kriging at given parameters": _fixed_case,
+    "default surrogate": _default_case,
+    "surrogate of a cross array": _array_case,
+}
