@@ -15,6 +15,7 @@ if TYPE_CHECKING:
     from doaiq_stats._core.errors import InputError as InputError
     from doaiq_stats._core.errors import StudyError as StudyError
     from doaiq_stats._core.errors import TooLargeError as TooLargeError
+    from doaiq_stats._core.reading import read_table as read_table
     from doaiq_stats.design import Categorical as Categorical
     from doaiq_stats.design import Continuous as Continuous
     from doaiq_stats.design import Integer as Integer
@@ -30,6 +31,7 @@ if TYPE_CHECKING:
     from doaiq_stats.study import Study as Study
     from doaiq_stats.surrogate import AdditiveGP as AdditiveGP
     from doaiq_stats.surrogate import LinearBenchmark as LinearBenchmark
+    from doaiq_stats.surrogate import paired_difference as paired_difference
     from doaiq_stats.validation import SVEM as SVEM
     from doaiq_stats.validation import BefittingKFold as BefittingKFold
     from doaiq_stats.validation import InfoQ as InfoQ
@@ -38,6 +40,9 @@ if TYPE_CHECKING:
     from doaiq_stats.validation import bootstrap as bootstrap
     from doaiq_stats.validation import compare_validation as compare_validation
     from doaiq_stats.validation import describe_structure as describe_structure
+    from doaiq_stats.workflows import advise as advise
+    from doaiq_stats.workflows import pilot as pilot
+    from doaiq_stats.workflows import run_adaptively as run_adaptively
 
 _NAMES_BY_MODULE = {
     "_core.errors": [
@@ -47,6 +52,7 @@ _NAMES_BY_MODULE = {
         "StudyError",
         "TooLargeError",
     ],
+    "_core.reading": ["read_table"],
     "design": [
         "Categorical",
         "Continuous",
@@ -61,7 +67,7 @@ _NAMES_BY_MODULE = {
     ],
     "reporting": ["analyze", "report"],
     "study": ["Study"],
-    "surrogate": ["AdditiveGP", "LinearBenchmark"],
+    "surrogate": ["AdditiveGP", "LinearBenchmark", "paired_difference"],
     "validation": [
         "BefittingKFold",
         "InfoQ",
@@ -72,5 +78,6 @@ _NAMES_BY_MODULE = {
         "compare_validation",
         "describe_structure",
     ],
+    "workflows": ["advise", "pilot", "run_adaptively"],
 }
 __getattr__, __dir__, __all__ = lazy_names(__name__, _NAMES_BY_MODULE)

@@ -1,11 +1,12 @@
 """The `doaiq` command. Each command imports what it needs, so that `--help` is instant."""
 
+from contextlib import AbstractContextManager, nullcontext
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any, Literal
 
 import typer
 
-from doaiq_stats._core.errors import DoaiqError
+from doaiq_stats._core.errors import DoaiqError, require_extra
 
 app = typer.Typer(
     help="Measure how good an AI algorithm is, and how sure you can be.",
@@ -15,6 +16,7 @@ app = typer.Typer(
 )
 
 Folder = Annotated[Path, typer.Argument(help="The study's folder.", metavar="DIR")]
+TableFile = Annotated[Path, typer.Argument(help="A CSV, TSV or xlsx file.")]
 
 
 @app.command()
@@ -26,15 +28,28 @@ def study(
     jobs: Annotated[
         int | None, typer.Option(help="Worker processes; one a core by default.", metavar="N")
     ] = None,
+    scheduler: Annotated[
+        str | None, typer.Option(help="A Dask scheduler to run on.", metavar="ADDRESS")
+    ] = None,
 ) -> None:
     """Run a ready-made study and write its report. Run it again to resume."""
     from doaiq_stats.workflows.presets import preset_study, report_study
 
     chosen = preset_study(preset, out or f"doaiq-{preset}")
     typer.echo(f"{chosen.status()['pending']:,} runs to do in {chosen.folder}", err=True)
-    chosen.run(jobs=jobs)
+    with _executor(scheduler) as executor:
+        chosen.run(jobs=jobs, executor=executor)
     typer.echo(f"{chosen.notes()[0]} Writing the report.", err=True)
     typer.echo(report_study(chosen))
+
+
+def _executor(scheduler: str | None) -> AbstractContextManager[Any]:
+    if scheduler is None:
+        return nullcontext()
+    require_extra("distributed", extra="dask", feature="Running on a cluster")
+    from distributed import Client
+
+    return Client(scheduler)
 
 
 @app.command()
@@ -55,6 +70,79 @@ def report(
     from doaiq_stats.workflows.presets import report_study
 
     typer.echo(report_study(Study.open(folder), out))
+
+
+@app.command()
+def export(folder: Folder, file: Annotated[Path, typer.Argument(help="A new CSV file.")]) -> None:
+    """Write a study's pending runs, to run them elsewhere."""
+    from doaiq_stats.study import Study
+
+    typer.echo(f"{len(Study.open(folder).export_pending(file)):,} pending runs written to {file}")
+
+
+@app.command("import")
+def import_results(
+    folder: Folder,
+    file: TableFile,
+    response: Annotated[
+        list[str] | None, typer.Option(help="By default every added column.", metavar="COLUMN")
+    ] = None,
+) -> None:
+    """Add results from elsewhere to a study, by run id: all of them or none."""
+    from doaiq_stats.study import Study
+
+    stored = Study.open(folder)
+    added = stored.import_results(file, responses=response or None)
+    typer.echo(f"{added:,} runs imported. {stored.notes()[0]}")
+
+
+@app.command(context_settings={"allow_extra_args": True})
+def analyze(
+    context: typer.Context,
+    file: TableFile,
+    response: Annotated[list[str], typer.Option(help="May be repeated.", metavar="COLUMN")],
+    factors: Annotated[
+        list[str] | None,
+        typer.Option(help="The columns that were set; * is a wildcard.", metavar="COLUMN ..."),
+    ] = None,
+    qualitative: Annotated[
+        list[str] | None, typer.Option(help="A factor whose numbers are labels.", metavar="COLUMN")
+    ] = None,
+    goal: Annotated[Literal["maximize", "minimize"] | None, typer.Option()] = None,
+    out: Annotated[Path | None, typer.Option(help="FILE-report.html by default.")] = None,
+    decimal: Annotated[Literal[".", ","] | None, typer.Option(help="If unclear.")] = None,
+    sheet: Annotated[str | None, typer.Option(help="Of a workbook with several.")] = None,
+    encoding: Annotated[str, typer.Option(help="Of a text file.")] = "utf-8-sig",
+) -> None:
+    """Fit a surrogate to any table of results, print the findings and write a report."""
+    from doaiq_stats.reporting import report
+    from doaiq_stats.workflows import analyze_file
+
+    if context.args and not factors:
+        raise typer.BadParameter(f"Unexpected {' '.join(context.args)}; factors follow --factors.")
+    analysis = analyze_file(
+        file,
+        response,
+        [*(factors or []), *context.args],
+        qualitative=qualitative or [],
+        goal=goal,
+        decimal=decimal,
+        sheet=sheet,
+        encoding=encoding,
+    )
+    typer.echo("\n".join([analysis.space.summary(), "", *analysis.notes()]))
+    path = out or file.with_name(f"{file.stem}-report.html")
+    typer.echo(report(analysis, path=path, title=f"Analysis of {file.name}"))
+
+
+@app.command()
+def check_r() -> None:
+    """Show which R was found, and compare built-in cases with it."""
+    import r_bridge
+
+    result = r_bridge.check()
+    typer.echo(str(result))
+    raise typer.Exit(0 if result.ok else 1)
 
 
 def main() -> None:

@@ -2,19 +2,23 @@
 
 from abc import ABC, abstractmethod
 from html import escape
+from os import PathLike
+from pathlib import Path
 from typing import TYPE_CHECKING, ClassVar
 
 import pandas as pd
+
+from doaiq_stats._core.checks import one_of
+from doaiq_stats._core.errors import InputError
+from doaiq_stats._core.writing import format_number, write_csv, write_latex, write_markdown
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
 ROWS_SHOWN = 60
 
-
-def format_number(value: float) -> str:
-    """Four significant digits, without an exponent for everyday sizes."""
-    return f"{value:,.0f}" if 1e4 <= abs(value) < 1e9 else f"{value:.4g}"
+_TABLE_WRITERS = {".csv": write_csv, ".md": write_markdown, ".tex": write_latex}
+_PICTURES = (".svg", ".pdf", ".png")
 
 
 def html_table(table: pd.DataFrame, *, max_rows: int | None = ROWS_SHOWN) -> str:
@@ -63,6 +67,18 @@ class Result(ABC):
             )
             lines += ["", text]
         return Summary("\n".join(lines))
+
+    def export(self, path: str | PathLike[str]) -> Path:
+        """Write `tidy()` as .csv, .md or .tex, or the plot as .svg, .pdf or .png."""
+        target = Path(path).expanduser()
+        one_of(suffix := target.suffix.lower(), "The file's ending", [*_TABLE_WRITERS, *_PICTURES])
+        if suffix in _TABLE_WRITERS:
+            _TABLE_WRITERS[suffix](self.tidy(), target)
+        elif hasattr(self, "plot"):
+            self.plot().savefig(target, dpi=200)
+        else:
+            raise InputError(f"{type(self).__name__} has no plot; export its table instead.")
+        return target
 
     def __repr__(self) -> str:
         return str(self.summary())

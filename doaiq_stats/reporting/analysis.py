@@ -13,6 +13,7 @@ from doaiq_stats.design.space import Space, check_space
 from doaiq_stats.reporting.answers import Answers, answer
 from doaiq_stats.reporting.findings import response_findings
 from doaiq_stats.study import Study
+from doaiq_stats.surrogate.paired import PairedDifference, paired_difference
 
 _MODELLED_BY_DEFAULT = 4
 
@@ -30,6 +31,7 @@ class Analysis(Result):
     answers: dict[str, Answers]
     skipped: dict[str, str]
     baselines: Mapping[str, str]
+    paired: dict[str, PairedDifference]
 
     def tidy(self) -> pd.DataFrame:
         """Each response's distribution over the successful runs."""
@@ -55,7 +57,8 @@ class Analysis(Result):
     def findings(self) -> dict[str, list[str]]:
         """Plain sentences about each modelled response."""
         return {
-            name: response_findings(self.usable, answers, self.baselines.get(name))
+            name: (self.paired[name].notes() if name in self.paired else [])
+            + response_findings(self.usable, answers, self.baselines.get(name))
             for name, answers in self.answers.items()
         }
 
@@ -106,16 +109,18 @@ def analyze(
         raise InputError(f"{listing(clash)} cannot be both a factor and a response.")
     for name in over:
         space[name]
-    answers, skipped = {}, {}
+    answers, skipped, paired = {}, {}, {}
     if len(usable):
         require_columns(usable, [*named, *(baselines or {}).values()], what="the results")
         for name in named or every[:_MODELLED_BY_DEFAULT]:
             try:
+                if study and study.paired:
+                    paired[name] = paired_difference(study, name)
                 answers[name] = answer(usable, space, name, goal, over)
             except InputError as error:
                 skipped[name] = str(error)
     ordered = list(dict.fromkeys([*named, *every]))
-    return Analysis(study, space, table, usable, ordered, answers, skipped, baselines or {})
+    return Analysis(study, space, table, usable, ordered, answers, skipped, baselines or {}, paired)
 
 
 def _numbers(column: pd.Series) -> pd.Series:

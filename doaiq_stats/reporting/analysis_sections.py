@@ -1,5 +1,7 @@
 """The layout of an analysis on the page."""
 
+from dataclasses import replace
+
 from doaiq_stats.design.plots import plot_pairs
 from doaiq_stats.reporting.analysis import Analysis
 from doaiq_stats.reporting.answers import Answers
@@ -19,6 +21,10 @@ def analysis_sections(analysis: Analysis) -> list[Section]:
         Section("Findings", [" ".join(analysis.overview())], children=findings),
         _design(analysis),
         _runs(analysis),
+        *[
+            replace(section_of(result), title=f"Paired comparison of {name}")
+            for name, result in analysis.paired.items()
+        ],
         *[_surrogate(name, answers) for name, answers in analysis.answers.items()],
         _failures(analysis),
     ]

@@ -15,7 +15,7 @@ from doaiq_stats._core.errors import InputError
 Response = Callable[[dict[str, Any], int], Any]
 
 # The columns of a results table that are neither factors nor responses.
-BOOKKEEPING = ("setting", "replicate", "seed", "status", "error", "response_version")
+BOOKKEEPING = ("run", "setting", "replicate", "seed", "status", "error", "response_version")
 
 
 class Outcome(NamedTuple):

@@ -67,13 +67,13 @@ class _Parts:
             yield from sorted(map(self._describe, value))
         elif isinstance(value, CodeType):
             yield self._describe((value.co_code, value.co_names, value.co_consts))
-        elif isinstance(value, FunctionType) and _is_users(value):
+        elif isinstance(value, FunctionType) and is_users(value):
             yield self._function(value)
         elif isinstance(value, MethodType):
             yield self._describe((value.__func__, value.__self__))
         elif isinstance(value, functools.partial):
             yield self._describe((value.func, value.args, value.keywords))
-        elif isinstance(value, type) and _is_users(value):
+        elif isinstance(value, type) and is_users(value):
             members = {k: v for k, v in vars(value).items() if callable(v) or k[0] != "_"}
             yield self._describe((members, value.__bases__))
         elif isinstance(value, type | FunctionType | ModuleType):
@@ -104,7 +104,7 @@ class _Parts:
                 with suppress(ValueError):  # not assigned yet
                     outside[name] = cell.cell_contents
             for name, value in list(outside.items()):
-                if isinstance(value, ModuleType) and _is_users(value):
+                if isinstance(value, ModuleType) and is_users(value):
                     outside |= {f"{name}.{k}": v for k, v in vars(value).items() if k in names}
             for name, value in outside.items():
                 if value is not function and not name.startswith("__"):
@@ -120,7 +120,7 @@ def _names_in(code: CodeType) -> set[str]:
     return set(code.co_names).union(*nested)
 
 
-def _is_users(value: Any) -> bool:
+def is_users(value: Any) -> bool:
     """Whether a function, class or module is the user's own, and not installed."""
     module = inspect.getmodule(value)
     if module is None or module.__name__ == "__main__":

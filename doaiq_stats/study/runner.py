@@ -1,22 +1,24 @@
-"""Feed runs to local threads or to a cluster, and hand back each outcome as it arrives."""
+"""Feed runs to a workforce, and hand back each outcome as it arrives."""
 
+import inspect
 import marshal
 from collections import Counter, deque
-from collections.abc import Callable, Iterable, Iterator
-from concurrent.futures import CancelledError, ThreadPoolExecutor
-from contextlib import contextmanager
+from collections.abc import Callable, Iterable
+from concurrent.futures import CancelledError
+from contextlib import suppress
 from io import BytesIO
-from queue import SimpleQueue
+from queue import Empty, SimpleQueue
 from types import CodeType
 from typing import Any, NamedTuple
 from uuid import uuid4
 
 import cloudpickle
 
-from doaiq_stats._core.child import ChildLostError
 from doaiq_stats._core.errors import StudyError
 from doaiq_stats.study.attempt import Outcome, Response
-from doaiq_stats.study.workers import Job, end_job, run_isolated
+from doaiq_stats.study.fingerprint import is_users
+from doaiq_stats.study.workers import Job
+from doaiq_stats.study.workforce import Workforce
 
 
 class Run(NamedTuple):
@@ -36,7 +38,23 @@ class _Pickler(cloudpickle.Pickler):
 
 
 def prepare_job(response: Response, *, threads: int, timeout: float | None) -> Job:
-    """Pack the response for its workers, by value if it lives in a script or a notebook."""
+    """Pack the response for its workers.
+
+    Code from a script, a notebook or the user's own module travels by value: a worker may lack the
+    file, or find it edited.
+    """
+    module = inspect.getmodule(getattr(response, "func", response))
+    if module and is_users(module):
+        cloudpickle.register_pickle_by_value(module)
+        try:
+            with suppress(StudyError):  # then the worker imports the module, and makes its own
+                return Job(uuid4().hex, _pickled(response), threads, timeout)
+        finally:
+            cloudpickle.unregister_pickle_by_value(module)
+    return Job(uuid4().hex, _pickled(response), threads, timeout)
+
+
+def _pickled(response: Response) -> bytes:
     packed = BytesIO()
     try:
         _Pickler(packed).dump(response)
@@ -45,28 +63,7 @@ def prepare_job(response: Response, *, threads: int, timeout: float | None) -> J
             f"The response cannot be sent to a worker ({error}). Open files, locks and "
             "connections inside the response, not outside it."
         ) from error
-    return Job(uuid4().hex, packed.getvalue(), threads, timeout)
-
-
-class Workforce(NamedTuple):
-    """A way to start a run, and how many to keep in flight."""
-
-    start: Callable[[Run], Any]
-    capacity: Callable[[], int]
-
-
-@contextmanager
-def workforce(job: Job, executor: Any, jobs: int) -> Iterator[Workforce]:
-    """Local workers, or those of a Dask client or any `concurrent.futures` executor."""
-    pool = ThreadPoolExecutor(jobs) if executor is None else executor
-    try:
-        yield Workforce(
-            lambda run: pool.submit(run_isolated, job, run.settings, run.seed), lambda: jobs
-        )
-    finally:
-        end_job(job.key)
-        if executor is None:
-            pool.shutdown(cancel_futures=True)
+    return packed.getvalue()
 
 
 def execute(
@@ -82,16 +79,21 @@ def execute(
             while len(flying) < workers.capacity():
                 if (run := again.popleft() if again else next(waiting, None)) is None:
                     break
-                future = workers.start(run)
+                future = workers.start(run.settings, run.seed)
                 flying[future] = run
                 future.add_done_callback(landed.put)
             if not flying:
                 return
-            future = landed.get()
+            try:
+                future = landed.get(timeout=1)
+            except Empty:  # more workers may have joined
+                continue
             run = flying[future]
             try:
                 keep(run, future.result())
-            except (ChildLostError, CancelledError) as error:
+            except CancelledError:  # the cluster was restarted, through no fault of this run
+                again.append(run)
+            except workers.lost as error:
                 losses[run[:2]] += 1
                 if losses[run[:2]] <= retries:
                     again.append(run)

@@ -4,7 +4,8 @@ import json
 import platform
 import sys
 import warnings
-from contextlib import suppress
+from collections.abc import Sequence
+from contextlib import closing, suppress
 from importlib import metadata
 from os import PathLike
 from pathlib import Path
@@ -18,12 +19,14 @@ from doaiq_stats._core.errors import InputError, StudyError, listing
 from doaiq_stats._core.progress import progress_bar
 from doaiq_stats._core.result import Result
 from doaiq_stats._core.seeds import RandomState, root_seed
+from doaiq_stats._core.writing import write_csv
 from doaiq_stats.design.space import Space, check_space
-from doaiq_stats.study import store, tables
+from doaiq_stats.study import exchange, store, tables
 from doaiq_stats.study.attempt import BOOKKEEPING, Outcome, Response, call_response
 from doaiq_stats.study.fingerprint import changed_parts, fingerprint
 from doaiq_stats.study.plan import Plan, clean_design
-from doaiq_stats.study.runner import Run, execute, prepare_job, workforce
+from doaiq_stats.study.runner import Run, execute, prepare_job
+from doaiq_stats.study.workforce import workforce
 
 _PACKAGES = ("doaiq-stats", "numpy", "scipy", "pandas", "scikit-learn", "torch")
 
@@ -187,7 +190,7 @@ class Study(Result):
                     file.add_runs(launch, [(*run[:3], outcome)])
                     bar.update()
 
-                with bar, workforce(job, executor, jobs) as workers:
+                with bar, closing(workforce(job, executor, jobs)) as workers:
                     execute(plan.runs(wanted), workers, keep, retries=retries)
             table = tables.results_table(file, plan)
         if (table.status == "failed").all():
@@ -206,6 +209,34 @@ class Study(Result):
         run = next(self._plan.runs(wanted))
         return call_response(self._require_response(), run.settings, run.seed)
 
+    def export_pending(self, path: str | PathLike[str]) -> pd.DataFrame:
+        """Write the runs still to do as CSV, to run anywhere: `run` id, factors and `seed`."""
+        if (target := Path(path).expanduser()).exists():
+            raise InputError(f"{target} exists, and may hold results. Choose another name.")
+        with store.reading(self.folder) as file:
+            plan = self._plan = Plan.load(file)
+            table = exchange.runs_table(plan.runs(tables.unfinished(file, plan)), plan)
+        write_csv(table, target)
+        return table
+
+    def import_results(
+        self, source: str | PathLike[str] | pd.DataFrame, *, responses: Sequence[str] | None = None
+    ) -> int:
+        """Add results by `run` id, from a file or a table, and return how many runs are new.
+
+        Every further column is a response, unless `responses` names them. A row without any stays
+        pending; a row with text in an `error` column is a failed run. If any row is unknown,
+        repeated or in conflict with the study, nothing is imported.
+        """
+        responses = [responses] if isinstance(responses, str) else responses
+        known = self.response_names(self.results())
+        with store.writing(self.folder) as file:
+            plan = self._plan = Plan.load(file)
+            table = exchange.returned_table(source, plan, known)
+            if runs := exchange.new_outcomes(table, responses, plan, file):
+                file.add_runs(file.add_launch({}, {"platform": "imported"}), runs)
+        return len(runs)
+
     def _require_response(self) -> Response:
         if self.response is None:
             raise StudyError("A folder holds no code. To run, use Study.open(folder, response).")
@@ -215,6 +246,11 @@ class Study(Result):
         """One row a finished run: setting, factors, replicate, seed, status, responses, error."""
         with store.reading(self.folder) as file:
             return tables.results_table(file, self._current_plan(file))
+
+    def successes(self) -> pd.DataFrame:
+        """The rows of `results()` whose status is "ok"."""
+        table = self.results()
+        return table[table.status == "ok"]
 
     def _current_plan(self, file: store.Store) -> Plan:
         """The plan, read again only if another process has added to it."""
@@ -255,8 +291,8 @@ class Study(Result):
         return notes + [f"{count:,} failed with: {error}" for error, count in errors.items()]
 
     def summary_table(self) -> pd.DataFrame:
-        table = self.results()
-        responses = table.loc[table.status == "ok", self.response_names(table)]
+        table = self.successes()
+        responses = table[self.response_names(table)]
         if responses.empty:
             return pd.DataFrame()
         digest = responses.agg(["mean", "std", "min", "max"]).T

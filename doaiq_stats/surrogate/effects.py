@@ -10,7 +10,8 @@ import pandas as pd
 
 from doaiq_stats._core.arrays import Floats
 from doaiq_stats._core.errors import InputError, in_words
-from doaiq_stats._core.result import Result, format_number
+from doaiq_stats._core.result import Result
+from doaiq_stats._core.writing import format_number
 from doaiq_stats.design import Categorical, Integer, Mixture, Space
 from doaiq_stats.design.factors import Interval
 from doaiq_stats.surrogate.moves import columns_of, draw_settings, with_value

@@ -13,6 +13,7 @@ from doaiq_stats.design import Categorical, Continuous, Factor, Integer, Mixture
 _ROWS_INSPECTED = 2000
 _LOG_SPAN = 15  # the least ratio of largest to smallest value for a log scale
 _SUM_TOLERANCE = 2e-3
+_NUMBER_WITH_UNIT = r"\W{0,2}\d[\d.,]*(?:[eE][+-]?\d+)?\s?\D{0,4}"
 
 
 def infer_space(table: pd.DataFrame, *, qualitative: Iterable[str] = ()) -> Space:
@@ -58,7 +59,7 @@ def _levels(column: pd.Series, *, check_text: bool) -> list[str | float]:
     if isinstance(column.dtype, pd.CategoricalDtype):
         return [level for level in column.cat.categories if level in levels]
     if check_text and column.dtype.kind != "b":
-        numeric = pd.to_numeric(pd.Series(levels, dtype=object), errors="coerce").notna()
+        numeric = pd.Series(levels).astype(str).str.fullmatch(_NUMBER_WITH_UNIT)
         if numeric.sum() > 4 and numeric.mean() > 0.5:
             odd = listing(np.array(levels, dtype=object)[~numeric.to_numpy()], most=3)
             raise InputError(

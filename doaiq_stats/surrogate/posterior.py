@@ -21,7 +21,7 @@ class Posterior:
         self.model, self.cells, self.theta = fitted.model, fitted.cells, fitted.theta
         self.solver, self.constant, self.alpha = fitted.solver, fitted.mean, fitted.alpha
         self.cell_noise, self._solved_ones = fitted.noise, fitted.solved_ones
-        self.log_likelihood = fitted.log_likelihood
+        self.u, self.log_likelihood = fitted.u, fitted.log_likelihood
         self.prior_variance = prod(
             sum(np.exp(self.theta[component.log_variance]) for component in block.components)
             for block in self.model.blocks

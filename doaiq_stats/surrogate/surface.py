@@ -7,7 +7,10 @@ import numpy as np
 from doaiq_stats._core.arrays import Floats
 from doaiq_stats.design import Space
 from doaiq_stats.surrogate.calibration import Calibration
+from doaiq_stats.surrogate.layout import Cells
 from doaiq_stats.surrogate.link import Link
+from doaiq_stats.surrogate.moves import draw_settings
+from doaiq_stats.surrogate.newton import start_at
 from doaiq_stats.surrogate.posterior import Posterior
 from doaiq_stats.surrogate.training import Training
 
@@ -23,6 +26,22 @@ class Surface:
     @property
     def space(self) -> Space:
         return self.training.inputs.space
+
+    def draw(self, count: int, rng: np.random.Generator) -> Floats:
+        """Uniform settings at which the surface can be evaluated."""
+        return draw_settings(self.training, count, rng)
+
+    def expected_error(self, design: Floats, replicates: int, probes: Floats) -> float:
+        """The RMSE at the probes if these hyperparameters held and only `design` had been run.
+
+        The fit must have used dense algebra.
+        """
+        inputs, model, empty = self.training.inputs, self.posterior.model, np.zeros(len(design))
+        cells = Cells([inputs.points(design)], empty + replicates, empty, empty)
+        planned = Posterior(start_at(model, cells, self.posterior.u))
+        return self.link.scale * float(
+            np.sqrt(planned.mean_and_variance(inputs.points(probes))[1].mean())
+        )
 
     def latent(self, unit: Floats) -> tuple[Floats, Floats, Floats]:
         """The latent surface's mean and calibrated variance, and one run's noise variance."""

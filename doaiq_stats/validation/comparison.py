@@ -9,8 +9,9 @@ import pandas as pd
 
 from doaiq_stats._core.checks import require_complete, whole_number
 from doaiq_stats._core.errors import InputError
-from doaiq_stats._core.result import Result, format_number
+from doaiq_stats._core.result import Result
 from doaiq_stats._core.seeds import RandomState, child_seed, generator, root_seed
+from doaiq_stats._core.writing import format_number
 from doaiq_stats.validation.alignment import positions_in
 from doaiq_stats.validation.deals import HOLDOUT, TRAINING, naive_labels
 from doaiq_stats.validation.factors import Factor, require_factors

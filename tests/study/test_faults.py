@@ -81,3 +81,18 @@ def test_a_lost_worker_is_retried_with_the_same_seed_and_a_hang_is_ended(tmp_pat
     assert study.run(jobs=2, retries=0, rerun_failed=True).status[2] == "ok"
     for case, seed, tries in zip(cases.levels, table.seed, [2, 3, 2, 1], strict=True):
         assert (tmp_path / case).read_text().split() == [str(seed)] * tries
+
+
+def test_a_full_disk_stops_the_study_and_keeps_what_finished(tmp_path):
+    """A file size limit makes writes fail as a full disk does."""
+    (tmp_path / "script.py").write_text(SCRIPT)
+    limited = "import resource, runpy; resource.setrlimit(resource.RLIMIT_FSIZE, (100_000,) * 2); "
+    command = [sys.executable, "-B", "-c", f"{limited}runpy.run_path('script.py')", "study"]
+    stopped = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True)
+    assert "Check that the disk has room" in stopped.stderr
+    kept = dq.Study.open(tmp_path / "study").results()
+    assert 0 < len(kept) < 20
+    subprocess.run([sys.executable, "script.py", "study"], cwd=tmp_path, check=True)
+    table = dq.Study.open(tmp_path / "study").results()
+    assert table.value.tolist() == (table.seed % 1000).tolist()
+    assert (len(table), len(table.merge(kept))) == (20, len(kept))

@@ -163,6 +163,7 @@ def test_bad_input_names_the_cause(gp, space, runs):
             lambda: dq.AdditiveGP().fit(x.astype({"depth": str}), runs.y),
             "'depth' holds numbers as text",
         ),
+        (lambda: dq.AdditiveGP().fit(x.assign(t=x.depth.astype(str) + " ms"), runs.y), "'t' holds"),
         (lambda: dq.AdditiveGP(model="best").fit(x, runs.y), "model must be one of"),
         (lambda: dq.AdditiveGP(algebra="kronecker").fit(x, runs.y), "do not form a cross array"),
         (

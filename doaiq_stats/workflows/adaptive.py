@@ -1,0 +1,86 @@
+"""Grow a study batch by batch, each where the surrogate wants it."""
+
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any, Literal
+
+import numpy as np
+import pandas as pd
+
+from doaiq_stats._core.checks import finite_number, one_of, whole_number
+from doaiq_stats._core.errors import InputError
+from doaiq_stats._core.result import Result
+from doaiq_stats._core.seeds import child_seed
+from doaiq_stats.design import Categorical, cross_array
+from doaiq_stats.study import Study
+from doaiq_stats.surrogate import AdditiveGP
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
+_PROBES = 1000
+
+
+@dataclass(frozen=True, repr=False, eq=False)
+class AdaptiveRun(Result):
+    """`gp` is the surrogate of all runs; `reason` says why no batch followed."""
+
+    title = "Adaptive study"
+    gp: AdditiveGP
+    history: pd.DataFrame
+    reason: str
+
+    def tidy(self) -> pd.DataFrame:
+        """After each batch of this call: the runs so far, and the surrogate's estimated RMSE."""
+        return self.history.copy()
+
+    def notes(self) -> list[str]:
+        return [f"Stopped at {self.history.runs.iloc[-1]:,} runs: {self.reason}."]
+
+    def plot(self) -> "Figure":
+        """The estimated error as the runs grew."""
+        from doaiq_stats._core.plotting import panels
+
+        with panels(size=(4.5, 3)) as (figure, axes):
+            axes[0, 0].plot(self.history.runs, self.history.rmse, "-o")
+            axes[0, 0].set(xlabel="runs", ylabel="estimated RMSE of the mean", ylim=(0, None))
+        return figure
+
+
+def run_adaptively(
+    study: Study,
+    response: str,
+    *,
+    budget: int,
+    rmse: float | None = None,
+    batch: int = 20,
+    goal: Literal["learn", "maximize", "minimize"] = "learn",
+    **run_options: Any,
+) -> AdaptiveRun:
+    """Run the study, then add `suggest` batches until it has `budget` runs or reaches `rmse`.
+
+    `rmse` is the calibrated error of the mean surface, over the space. Each batch is stored before
+    it runs, and follows from the study's seed, so calling this again resumes on the same path.
+    """
+    budget, batch = whole_number(budget, "budget"), whole_number(batch, "batch")
+    one_of(goal, "goal", ["learn", "maximize", "minimize"])
+    if rmse is not None and finite_number(rmse, "rmse") <= 0:
+        raise InputError(f"rmse must be positive; got {rmse!r}.")
+    paired = study.space[study.paired] if study.paired else None
+    cost = study.replicates * (len(paired.levels) if isinstance(paired, Categorical) else 1)
+    history = []
+    while True:
+        study.run(**run_options)
+        gp = AdditiveGP(study.space).fit(study.successes(), response)
+        probes = gp.surface_.draw(_PROBES, np.random.default_rng(0))
+        error = float(np.sqrt(np.mean(gp.surface_.describe(probes, 0.95)["se"] ** 2)))
+        settings = len(study.design)
+        history.append({"runs": settings * study.replicates, "rmse": error})
+        room = (budget - settings * study.replicates) // cost
+        if (accurate := rmse is not None and error <= rmse) or room < 1:
+            reason = "the accuracy is reached" if accurate else "the budget is spent"
+            return AdaptiveRun(gp, pd.DataFrame(history), reason)
+        seed = child_seed(study.random_state, settings)
+        more = gp.suggest(min(batch, room), goal=goal, random_state=seed)
+        if isinstance(paired, Categorical):
+            more = cross_array(more.drop(columns=paired.name), paired)
+        study.add(more)

@@ -1,0 +1,99 @@
+"""Analyse a table of results that was made anywhere."""
+
+import re
+from collections.abc import Sequence
+from fnmatch import fnmatchcase
+from itertools import chain
+from os import PathLike
+from typing import Literal
+
+import pandas as pd
+
+from doaiq_stats._core.checks import require_complete
+from doaiq_stats._core.errors import InputError, listing
+from doaiq_stats._core.reading import Sheet, matching_column
+from doaiq_stats.reporting import Analysis, analyze
+from doaiq_stats.surrogate import infer_space
+
+_BOOKKEEPING = re.compile(
+    r"(.*[\W_])?(id|seed|run|row|rep|replicate|setting|status|error|index)", re.I
+)
+
+
+def analyze_file(
+    path: str | PathLike[str],
+    responses: Sequence[str],
+    factors: Sequence[str] = (),
+    *,
+    qualitative: Sequence[str] = (),
+    goal: Literal["maximize", "minimize"] | None = None,
+    decimal: str | None = None,
+    sheet: str | None = None,
+    encoding: str = "utf-8-sig",
+) -> Analysis:
+    """Read a file and analyse it. `factors` may have wildcards, such as "share*".
+
+    No table shows which of its numbers were set and which were measured, so the factors must be
+    named, unless the file is a study's own results.
+    """
+    source = Sheet(path, sheet=sheet, encoding=encoding)
+    measured = [source.find(name) for name in responses]
+    chosen = _expand(factors, source, measured) if factors else _study_factors(source, measured)
+    if clash := [name for name in chosen if name in measured]:
+        raise InputError(f"{listing(clash)} cannot be both a factor and a response.")
+    labels = [source.find(name) for name in qualitative]
+    table = source.table([*chosen, *measured], text=labels, decimal=decimal)
+    if status := matching_column("status", source.cells):
+        failed = (source.cells[status].str.lower() == "failed").to_numpy()
+        table = table.assign(**{name: table[name].mask(failed) for name in measured})
+    by_line = table.set_axis(source.cells.index)  # so that a row's number is its line in the file
+    for name in chosen:
+        require_complete(by_line[name])
+        _check_spellings(by_line[name])
+    space = infer_space(by_line[chosen], qualitative=labels)
+    return analyze(table, measured, space=space, goal=goal)
+
+
+def _candidates(source: Sheet, measured: list[str]) -> list[str]:
+    return [
+        name for name in source.cells if name not in measured and not _BOOKKEEPING.fullmatch(name)
+    ]
+
+
+def _expand(patterns: Sequence[str], source: Sheet, measured: list[str]) -> list[str]:
+    names: list[str] = []
+    pieces = [[pattern] if pattern in source.cells else pattern.split(",") for pattern in patterns]
+    for pattern in filter(None, map(str.strip, chain(*pieces))):
+        matches = [
+            name
+            for name in _candidates(source, measured)
+            if fnmatchcase(name.lower(), pattern.lower())
+        ]
+        wild = matches and "*" in pattern and pattern not in source.cells
+        names += matches if wild else [source.find(pattern)]
+    return list(dict.fromkeys(names))
+
+
+def _study_factors(source: Sheet, measured: list[str]) -> list[str]:
+    """In a study's results the factors stand between `setting` and `replicate`."""
+    names = list(source.cells)
+    lowered = [name.lower() for name in names]
+    if lowered[0] == "setting" and "replicate" in lowered:
+        end = lowered.index("replicate")
+        if end > 1 and lowered[end + 1 : end + 3] == ["seed", "status"]:
+            return names[1:end]
+    rest = _candidates(source, measured)
+    raise InputError(
+        "Which columns are the factors? Name those that you set, leaving out ids, seeds and "
+        f"anything measured, with --factors. The candidates are {listing(rest, most=40)}."
+    )
+
+
+def _check_spellings(column: pd.Series) -> None:
+    if column.dtype.kind == "O":
+        levels = column.drop_duplicates().astype(str)
+        if len(twins := levels[levels.str.casefold().duplicated(keep=False)]):
+            raise InputError(
+                f"Column {column.name!r} has {listing(twins)} (lines {listing(twins.index)}), "
+                "which differ only in letter case. Spell each level one way."
+            )

@@ -1,0 +1,91 @@
+import re
+from html import escape
+
+import numpy as np
+import pandas as pd
+import pytest
+
+import doaiq_stats as dq
+
+LEVELS = ["<script>alert(1)</script>", "$x_1^$", "=1+1"]
+
+
+@pytest.fixture(scope="module")
+def study(tmp_path_factory):
+    def response(settings, seed):
+        if settings["idle"] > 0.95:
+            raise MemoryError("<b>too large</b>")
+        rng = np.random.default_rng(seed)
+        score = np.log10(settings["rate"]) + (settings["$data$"] == "=1+1") + rng.normal(0, 0.05)
+        return {"score": score, "noise": rng.normal(), "same": 1.0}
+
+    space = dq.Space(
+        dq.Mixture("share", 3),
+        dq.Continuous("rate", 0.01, 100, log=True),
+        dq.Continuous("idle", 0, 1),
+        dq.Categorical("$data$", LEVELS),
+    )
+    design = dq.maxpro_design(space, 50, random_state=0)
+    study = dq.Study(tmp_path_factory.mktemp("study"), space, design, response, random_state=7)
+    study.run(jobs=1)
+    return study
+
+
+@pytest.fixture(scope="module")
+def analysis(study):
+    return dq.analyze(study, goal="maximize")
+
+
+def test_the_findings_follow_from_the_results(analysis, study):
+    score, noise = (" ".join(analysis.findings()[name]) for name in ("score", "noise"))
+    assert f"averaged {study.successes().score.mean():.3g}" in score
+    assert re.search(r"depends on rate \(\d\d%\) and \$data\$ \(\d+%\)\. Each of the rest", score)
+    assert float(
+        re.search(r"it is (\S+) higher at rate = 100 than at 0.01", score)[1]
+    ) == pytest.approx(4, abs=0.15)
+    assert "$data$ = =1+1" in score
+    assert "show no dependence on the factors" in noise
+    assert "No surrogate for same: it is the same in every run." in analysis.overview()
+
+
+def test_the_page_is_complete_offline_and_keeps_text_as_text(analysis, study, tmp_path):
+    page = dq.report(analysis, path=tmp_path / "new" / "report.html").read_text()
+    headings = re.findall("<h2>(.*?)</h2>", page)
+    assert headings[:4] == ["Findings", "Design", "Responses", "Surrogate of score"]
+    assert headings[-2:] == ["Failures", "Seeds and versions"]
+    assert all(
+        link.startswith(("data:", "#")) for link in re.findall(r'(?:src|href)="(.*?)"', page)
+    )
+    assert "<script" not in page
+    assert "<b>" not in page
+    for text in (LEVELS[0], "MemoryError: <b>too large</b>", "random_state = 7", np.__version__):
+        assert escape(text) in page
+    assert f"{study.status()['failed']} of 50 runs gave no result" in page
+
+
+@pytest.mark.parametrize("finished", [0, 3])
+def test_a_study_that_has_barely_begun_still_reports(tmp_path, finished):
+    study = dq.Study(tmp_path / "s", dq.Integer("x", 0, 9), pd.DataFrame({"x": range(10)}))
+    study.import_results(
+        study.export_pending(tmp_path / "runs.csv").assign(y=np.arange(10.0))[:finished]
+    )
+    page = dq.report(study, path=tmp_path / "report.html").read_text()
+    assert f"{10 - finished} runs are pending" in page
+
+
+def test_any_result_reports_and_exports(analysis, study, tmp_path):
+    effects = analysis.answers["score"].effects
+    page = dq.report(effects, study.design, effects.plot(), path=tmp_path / "r.html").read_text()
+    assert re.findall("<h2>(.*?)</h2>", page) == ["Main effects", "Table", "Figure"]
+    written = {
+        end: effects.export(tmp_path / f"effects.{end}").read_bytes()
+        for end in ("csv", "md", "tex", "svg", "pdf")
+    }
+    assert b",'=1+1," in written["csv"]
+    assert rb"| \$x\_1^\$ |" in written["md"]
+    assert rb"\$x\_1\textasciicircum \$" in written["tex"]
+    assert (b"<svg" in written["svg"], written["pdf"][:4]) == (True, b"%PDF")
+    with pytest.raises(dq.InputError, match="name goes in path="):
+        dq.report(effects, "report.html")
+    with pytest.raises(dq.InputError, match=r"must end in \.html"):
+        dq.report(effects, path=study.folder / "study.sqlite")

@@ -1,0 +1,71 @@
+import numpy as np
+import pandas as pd
+import pytest
+
+import doaiq_stats as dq
+
+LEVELS = ["<script>", "$x_1^$", "=1+1", "007"]
+
+
+@pytest.fixture
+def study(tmp_path):
+    space = dq.Space(dq.Continuous("my rate", 0, 1), dq.Categorical("data", LEVELS))
+    design = dq.maxpro_design(space, 4, random_state=0)
+    return dq.Study(tmp_path / "study", space, design, replicates=2, random_state=1)
+
+
+@pytest.fixture
+def done(study, tmp_path):
+    pending = study.export_pending(tmp_path / "pending.csv")
+    return pending.assign(score=pending["my rate"] + pending.seed % 7)
+
+
+def test_outside_runs_give_the_table_of_local_ones(study, done, tmp_path):
+    assert ",'=1+1," in (tmp_path / "pending.csv").read_text()
+    returned = pd.read_csv(tmp_path / "pending.csv", dtype={"data": str}).assign(score=done.score)
+    # As R hands it back: shuffled, with row names, mangled names and decimal commas.
+    returned = returned.rename(columns={"my rate": "my.rate", "run": "Run"}).sample(
+        frac=1, random_state=0
+    )
+    returned.to_csv(tmp_path / "done.csv", sep=";", decimal=",")
+    assert study.import_results(tmp_path / "done.csv") == 8
+    assert study.import_results(done) == 0
+
+    def response(settings, seed):
+        return {"score": settings["my rate"] + seed % 7}
+
+    local = dq.Study(
+        tmp_path / "local", study.space, study.design, response, replicates=2, random_state=1
+    )
+    pd.testing.assert_frame_equal(study.results(), local.run(jobs=1))
+    with pytest.raises(dq.InputError, match="exists, and may hold results"):
+        study.export_pending(tmp_path / "done.csv")
+
+
+def test_rows_may_be_unfinished_or_failed(study, done, tmp_path):
+    done = done[["run", "score"]].assign(error=["out of memory"] + [""] * 7)
+    done.loc[[0, 1], "score"] = np.nan
+    assert study.import_results(done) == 7
+    assert study.status() == {"ok": 6, "failed": 1, "pending": 1}
+    assert study.export_pending(tmp_path / "rest.csv").run.tolist() == [done.run[1]]
+
+
+def test_an_import_is_all_or_nothing_and_names_every_fault(study, done):
+    study.import_results(done[:1])
+    bad = pd.concat([done, done[1:2]], ignore_index=True)
+    bad.loc[0, "score"] += 1
+    bad.loc[2, "run"] = "s2r0-beef"
+    bad.loc[3, "my rate"] += 0.1
+    with pytest.raises(dq.InputError) as refusal:
+        study.import_results(bad)
+    for fault in (
+        f"listed twice: {done.run[1]!r}",
+        "unknown to this study: 's2r0-beef'",
+        f"already finished with other values: {done.run[0]!r}",
+        f"another my rate than the design's: {done.run[3]!r}",
+    ):
+        assert fault in str(refusal.value)
+    with pytest.raises(dq.InputError, match=r"'note' must hold finite numbers.*responses="):
+        study.import_results(done.assign(note="fine"))
+    assert study.status()["ok"] == 1
+    assert study.import_results(done.assign(note="fine"), responses="score") == 7

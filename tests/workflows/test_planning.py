@@ -1,0 +1,48 @@
+import numpy as np
+import pandas as pd
+import pytest
+
+import doaiq_stats as dq
+
+SPACE = dq.Space(dq.Continuous("a", 0, 1), dq.Continuous("b", 0, 1))
+
+
+@pytest.fixture
+def response():
+    def noisy(settings, seed):
+        return np.sin(6 * settings["a"]) * settings["b"] + np.random.default_rng(seed).normal(
+            0, 0.05
+        )
+
+    return noisy
+
+
+def test_the_advice_foretells_the_error_of_a_real_study(tmp_path, response):
+    study = dq.pilot(tmp_path, SPACE, response, jobs=1)
+    advice = dq.advise(study, "response", runs=120)
+    assert advice.noise_sd == pytest.approx(0.05, rel=0.35)
+    assert advice.settings * advice.replicates == 120
+    assert advice.replicates < 5
+    design, new = dq.maxpro_design(SPACE, 120, random_state=1), SPACE.sample(500, random_state=1)
+    gp = dq.AdditiveGP(SPACE).fit(design, [response(row, seed) for seed, row in design.iterrows()])
+    actual = np.sqrt(np.mean((gp.predict(new) - np.sin(6 * new.a) * new.b) ** 2))
+    assert 0.5 < advice.tidy().expected_rmse[0] / actual < 2
+    assert (
+        dq.advise(study, "response", hours=advice.seconds_per_run * 30.2 / 3600, jobs=2).runs == 60
+    )
+
+
+def test_an_adaptive_study_resumes_on_the_same_path(tmp_path, response):
+    def study(name):
+        return dq.Study(
+            tmp_path / name, SPACE, SPACE.sample(10, random_state=0), response, random_state=1
+        )
+
+    whole = dq.run_adaptively(study("whole"), "response", budget=35, batch=10, jobs=1)
+    assert whole.tidy().runs.tolist() == [10, 20, 30, 35]
+    assert whole.tidy().rmse.iloc[-1] < whole.tidy().rmse[0] / 2
+    dq.run_adaptively(study("stopped"), "response", budget=20, batch=10, jobs=1)
+    dq.run_adaptively(study("stopped"), "response", budget=35, batch=10, jobs=1)
+    pd.testing.assert_frame_equal(study("stopped").results(), study("whole").results())
+    enough = dq.run_adaptively(study("whole"), "response", budget=500, rmse=0.2)
+    assert enough.notes() == ["Stopped at 35 runs: the accuracy is reached."]
