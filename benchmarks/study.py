@@ -1,0 +1,155 @@
+"""What a study costs beyond its runs, beside Optuna, and whether it survives random kills.
+
+python benchmarks/study.py [overhead | scaling | large | kills | dask-kills]
+"""
+
+import os
+import random
+import signal
+import subprocess
+import sys
+import tempfile
+import time
+from contextlib import nullcontext, suppress
+from pathlib import Path
+
+import numpy as np
+from harness import measure, show
+
+import doaiq_stats as dq
+
+SPACE = dq.Space(*[dq.Continuous(f"x{index}", 0, 1) for index in range(5)])
+
+
+def instant(settings, seed):
+    return {"value": sum(settings.values()) + seed % 10}
+
+
+def busy(settings, seed):
+    return sum(index * index for index in range(3_000_000)) % seed
+
+
+def brief(settings, seed):
+    time.sleep(0.02)
+    return instant(settings, seed)
+
+
+def study(folder: Path, runs: int, response=instant) -> dq.Study:
+    return dq.Study(folder, SPACE, SPACE.sample(runs, random_state=0), response, random_state=0)
+
+
+def overhead(folder: Path) -> None:
+    import optuna
+    from optuna.storages.journal import JournalFileBackend, JournalStorage
+
+    optuna.logging.set_verbosity(optuna.logging.ERROR)
+
+    def with_optuna(storage, runs):
+        trials = optuna.create_study(storage=storage, sampler=optuna.samplers.RandomSampler(0))
+        trials.optimize(lambda t: sum(t.suggest_float(x, 0, 1) for x in SPACE.columns), runs)
+
+    contenders = {
+        "ours, worker start included": (5000, lambda n: study(folder / "ours", n).run(jobs=1)),
+        "Optuna, journal file": (
+            500,
+            lambda n: with_optuna(JournalStorage(JournalFileBackend(str(folder / "log"))), n),
+        ),
+        "Optuna, SQLite": (200, lambda n: with_optuna(f"sqlite:///{folder}/optuna.db", n)),
+    }
+    rows = []
+    for name, (runs, work) in contenders.items():
+        timing = measure(lambda work=work, runs=runs: work(runs), repeats=1)
+        rows.append({"": name, "ms a run": 1e3 * timing.seconds / runs, "MB": timing.peak_mb})
+    show("Overhead with durable storage", rows)
+
+
+def scaling(folder: Path) -> None:
+    one, two = (
+        measure(
+            lambda jobs=jobs: study(folder / str(jobs), 120, busy).run(jobs=jobs), repeats=1
+        ).seconds
+        for jobs in (1, 2)
+    )
+    show("CPU-bound runs", [{"1 job s": one, "2 jobs s": two, "ratio": one / two}])
+
+
+def large(folder: Path) -> None:
+    def parents_memory(settings, seed):
+        return {"mb": int(Path(f"/proc/{os.getppid()}/statm").read_text().split()[1]) / 256}
+
+    memory = study(folder, 100_000, parents_memory).run(jobs=2).mb
+    again = measure(lambda: study(folder, 100_000, parents_memory).run(), repeats=1)
+    row = {"open and resume s": again.seconds}
+    show(
+        "100,000 runs", [row | {"MB at run 5,000": memory[5000], "MB at the last": memory.iloc[-1]}]
+    )
+
+
+def kills(folder: Path, *, on_dask: bool) -> None:
+    """Kill the main process or a worker at 50 random moments, and compare the final table."""
+    import psutil
+    from distributed import LocalCluster
+
+    cluster = (
+        LocalCluster(
+            2, threads_per_worker=1, host="127.0.0.1", dashboard_address=None, silence_logs=50
+        )
+        if on_dask
+        else None
+    )
+    command = [
+        sys.executable,
+        __file__,
+        "victim",
+        str(folder / "killed"),
+        cluster.scheduler_address if cluster else "",
+    ]
+    rng, counts = random.Random(0), {"main": 0, "worker": 0}
+    study(folder / "killed", 2500)
+    with cluster or nullcontext():
+        process = subprocess.Popen(command)
+        while sum(counts.values()) < 50:
+            done = dq.Study.open(folder / "killed").status()["ok"]
+            while dq.Study.open(folder / "killed").status()["ok"] == done:
+                time.sleep(0.05)
+            time.sleep(0.1 * rng.random())
+            if rng.random() < 0.5:
+                process.kill()
+                process.wait()
+                process = subprocess.Popen(command)
+                counts["main"] += 1
+                continue
+            pids = (
+                [w.pid for w in cluster.workers.values() if w.pid]
+                if cluster
+                else [child.pid for child in psutil.Process(process.pid).children()]
+            )
+            with suppress(ProcessLookupError, IndexError):
+                os.kill(rng.choice(pids), signal.SIGKILL)
+                counts["worker"] += 1
+        process.wait()
+    killed, whole = dq.Study.open(folder / "killed").results(), study(folder / "whole", 2500).run()
+    show("Kills", [counts | {"runs": len(killed), "same table": np.array_equal(killed, whole)}])
+
+
+def victim(folder: str, scheduler: str) -> None:
+    if scheduler:
+        from distributed import Client
+    with Client(scheduler) if scheduler else nullcontext() as client:
+        dq.Study.open(folder, brief).run(jobs=2, executor=client)
+
+
+if __name__ == "__main__":
+    if sys.argv[1:2] == ["victim"]:
+        victim(*sys.argv[2:])
+        sys.exit()
+    parts = {
+        "overhead": overhead,
+        "scaling": scaling,
+        "large": large,
+        "kills": lambda folder: kills(folder, on_dask=False),
+        "dask-kills": lambda folder: kills(folder, on_dask=True),
+    }
+    for part in sys.argv[1:] or parts:
+        with tempfile.TemporaryDirectory() as temporary:
+            parts[part](Path(temporary))
