@@ -15,9 +15,11 @@ load_dataset <- function(name, package) {
   found <- new.env()
   utils::data(list = file, package = package, envir = found)
   table <- as.data.frame(found[[name]])
-  if (identical(rownames(table), as.character(seq_len(nrow(table))))) rownames(table) <- NULL
-  table[] <- lapply(table, function(x) if (is.ts(x)) as.vector(x) else x)
-  table
+  # Time series become plain numbers, and a matrix column becomes several.
+  plain <- function(x) if (inherits(x, c("factor", "Date", "POSIXct", "difftime"))) x else unclass(x)
+  flat <- data.frame(lapply(table, function(x) `attr<-`(plain(x), "tsp", NULL)), check.names = FALSE)
+  numbered <- identical(rownames(table), as.character(seq_len(nrow(table))))
+  `rownames<-`(flat, if (!numbered) attr(table, "row.names"))
 }
 
 # The file appears whole or not at all.

@@ -77,6 +77,8 @@ answer <- function(code, entry, variables, packages, folder) {
   list(value = value, seconds = seconds, versions = versions)
 }
 
+failure <- function(condition) list(error = conditionMessage(condition))
+
 serve <- function(request) {
   warnings <- messages <- list()
   printed <- rawConnection(raw(), "w")
@@ -98,8 +100,9 @@ serve <- function(request) {
       }
     ),
     packageNotFoundError = function(condition) list(missing = condition$package),
-    error = function(condition) list(error = conditionMessage(condition))
+    error = failure
   )
   output <- rawToChar(rawConnectionValue(printed))
-  pack(c(reply, list(warnings = unique(warnings), messages = unique(messages), output = output)))
+  said <- list(warnings = unique(warnings), messages = unique(messages), output = output)
+  tryCatch(pack(c(reply, said)), error = function(condition) pack(c(failure(condition), said)))
 }

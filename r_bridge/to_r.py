@@ -35,6 +35,8 @@ def to_r(value: Any) -> Vector:
         return Vector("raw", np.frombuffer(value, np.uint8))
     if isinstance(value, str | os.PathLike):
         return text(str(value))
+    if isinstance(value, bool | float) and not pd.isna(value):  # common, and slow through pandas
+        return Vector("logical" if isinstance(value, bool) else "double", [value])
     if isinstance(value, pd.DataFrame):
         return _frame(value)
     if isinstance(value, Mapping):

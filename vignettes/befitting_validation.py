@@ -14,6 +14,7 @@ from sklearn.linear_model import LinearRegression
 from sklearn.model_selection import train_test_split
 from statsmodels.datasets import grunfeld
 
+import r_bridge
 from doaiq_stats import validation
 
 firms = grunfeld.load_pandas().data.astype({"year": int})
@@ -110,3 +111,14 @@ print(
     f"Resampling firms gives intervals {(widths[0] / widths[1]).mean():.1f} times as wide as "
     "resampling rows."
 )
+
+# %% [markdown]
+# ## Agreement with R
+#
+# The split goes to R's rsample, which counts each part and looks for a firm on both sides.
+
+# %%
+if r_bridge.available("rsample"):
+    print(r_bridge.compare(plan))
+else:
+    print("R with rsample was not found; `doaiq check-r` says how to get it.")

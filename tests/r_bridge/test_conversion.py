@@ -169,6 +169,12 @@ def test_lists_and_scalars_come_back():
     assert round_trip(value) == value
 
 
+def test_a_value_that_cannot_be_sent_back_is_an_r_error(live_r):
+    with pytest.raises(r_bridge.RError):
+        evaluate("x <- 1; for (depth in 1:5000) x <- list(x); x")
+    assert evaluate("2").value == 2
+
+
 def test_a_model_can_be_handed_back():
     model = evaluate("lm(dist ~ speed, cars)").value
     assert model.r_class == ("lm",)
