@@ -13,7 +13,6 @@ import time
 from contextlib import nullcontext, suppress
 from pathlib import Path
 
-import numpy as np
 from harness import measure, show
 
 import doaiq_stats as dq
@@ -129,7 +128,17 @@ def kills(folder: Path, *, on_dask: bool) -> None:
                 counts["worker"] += 1
         process.wait()
     killed, whole = dq.Study.open(folder / "killed").results(), study(folder / "whole", 2500).run()
-    show("Kills", [counts | {"runs": len(killed), "same table": np.array_equal(killed, whole)}])
+    show(
+        "Kills",
+        [
+            counts
+            | {
+                "runs": len(killed),
+                "failed": (killed.status != "ok").sum(),
+                "same table": killed.equals(whole),
+            }
+        ],
+    )
 
 
 def victim(folder: str, scheduler: str) -> None:

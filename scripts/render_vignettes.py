@@ -38,6 +38,10 @@ def title_of(script: Path) -> str:
     return next(line[4:] for line in script.read_text().splitlines() if line.startswith("# # "))
 
 
+def is_progress(output: dict) -> bool:
+    return output.get("name") == "stderr" and output["text"][:1] in ("\r", "\n")
+
+
 def render(script: Path) -> None:
     notebook = jupytext.read(script, fmt="py:percent")
     with tempfile.TemporaryDirectory() as folder:
@@ -54,7 +58,9 @@ def render(script: Path) -> None:
     for cell in notebook.cells:
         if cell.cell_type == "markdown":
             cell.source = MATHS.sub(set_aside, cell.source)
-        for output in cell.get("outputs", []):
+            continue
+        cell.outputs = [output for output in cell.outputs if not is_progress(output)]
+        for output in cell.outputs:
             if "image/png" in output.get("data", {}):
                 output.metadata["image/png"] = {"alt": "Plot made by the code above"}
     body = HTMLExporter(template_name="basic").from_notebook_node(notebook)[0]

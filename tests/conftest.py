@@ -10,6 +10,4 @@ settings.load_profile("quick")
 
 @pytest.fixture(scope="session")
 def reference():
-    return lambda name: pd.read_csv(
-        Path(__file__).parent / "reference" / name
-    )
+    return lambda name: pd.read_csv(Path(__file__).parent / "reference" / name)

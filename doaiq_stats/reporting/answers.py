@@ -32,9 +32,9 @@ class Answers:
 
     @property
     def errors(self) -> pd.DataFrame:
-        """Each model's error and coverage at new settings."""
+        """Each model's error and coverage; in a cross array, on the block that is hardest."""
         table = self.validation.tidy()
-        return table[table.new == "settings"].set_index("model")
+        return table[table.new == self.validation.hardest].set_index("model")
 
     @property
     def skill(self) -> float:

@@ -90,7 +90,8 @@ def _optimum(best: BestSettings) -> str:
 
 def _trust(answers: Answers) -> str:
     errors = answers.errors
-    line = f"At held-out settings the surrogate's error (RMSE) is {errors.rmse[SURROGATE]:.3g}"
+    new = answers.validation.hardest
+    line = f"At held-out {new} the surrogate's error (RMSE) is {errors.rmse[SURROGATE]:.3g}"
     if "linear" in errors.index:
         line += f", against {errors.rmse['linear']:.3g} for a linear model"
     return f"{line}, and its 95% intervals hold {errors.coverage[SURROGATE]:.0%} of the runs."

@@ -17,8 +17,10 @@ import cloudpickle
 from doaiq_stats._core.errors import StudyError
 from doaiq_stats.study.attempt import Outcome, Response
 from doaiq_stats.study.fingerprint import is_users
-from doaiq_stats.study.workers import Job
+from doaiq_stats.study.workers import Job, NotStartedError
 from doaiq_stats.study.workforce import Workforce
+
+_FALSE_STARTS = 5  # for each worker, with no run finished in between
 
 
 class Run(NamedTuple):
@@ -74,6 +76,7 @@ def execute(
     flying: dict[Any, Run] = {}
     landed: SimpleQueue[Any] = SimpleQueue()
     losses: Counter[tuple[int, int]] = Counter()
+    false_starts = 0
     try:
         while True:
             while len(flying) < workers.capacity():
@@ -91,6 +94,11 @@ def execute(
             run = flying[future]
             try:
                 keep(run, future.result())
+                false_starts = 0
+            except NotStartedError as error:
+                if (false_starts := false_starts + 1) > _FALSE_STARTS * workers.capacity():
+                    raise StudyError(f"No worker can load the response: {error}.") from None
+                again.append(run)
             except CancelledError:  # the cluster was restarted, through no fault of this run
                 again.append(run)
             except workers.lost as error:

@@ -32,6 +32,10 @@ class Job(NamedTuple):
     timeout: float | None
 
 
+class NotStartedError(ChildLostError):
+    """The worker died before the run began, so the run is not to blame."""
+
+
 _lock = threading.Lock()
 _idle: dict[str, list[Child]] = defaultdict(list)
 _busy: dict[str, set[Child]] = defaultdict(set)
@@ -52,7 +56,10 @@ def run_isolated(job: Job, settings: dict[str, Any], seed: int) -> Outcome:
     reusable = False
     try:
         if fresh:
-            child.call(_load, job.pickled_response)
+            try:
+                child.call(_load, job.pickled_response)
+            except ChildLostError as error:
+                raise NotStartedError(error) from None
         outcome: Outcome = child.call(_attempt, settings, seed, timeout=job.timeout)
         reusable = True
         return outcome

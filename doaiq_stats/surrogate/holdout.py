@@ -46,6 +46,12 @@ class Validation(Result):
         table = scored[["rmse", "coverage", "width"]].mean()
         return table.assign(rmse=np.sqrt(table.rmse), runs=scored.size()).reset_index()
 
+    @property
+    def hardest(self) -> str:
+        """The kind of novelty with the surrogate's largest error: the one to quote."""
+        table = self.tidy()
+        return str(table.new[table.rmse[table.model == SURROGATE].idxmax()])
+
     def notes(self) -> list[str]:
         return [
             f"{self.response}, by {self.folds}-fold cross validation with everything refitted in "
@@ -54,7 +60,7 @@ class Validation(Result):
         ]
 
     def plot(self) -> "Figure":
-        """Held-out predictions and residuals of each model, at new settings."""
+        """Held-out predictions and residuals of each model, for the hardest novelty."""
         from doaiq_stats.surrogate.plots import plot_validation
 
         return plot_validation(self)
@@ -70,6 +76,12 @@ def cross_validate(
         "quadratic": LinearBenchmark(space, degree=2),
     }
     units, remarks = _units(space, table, novelties, folds)
+    if "rows" in units and gp.surface_.training.kronecker:
+        # Random rows would leave most cells unequally replicated, which is far slower to fit.
+        replicate = table.groupby(space.columns, observed=True).cumcount()
+        if (replicate == 1).sum() > 0.9 * (replicate == 0).sum():
+            units["rows"] = replicate
+            remarks.append("New rows are whole replicates of the array.")
     parts, unfit = [], set()
     with (
         progress_bar(len(units) * folds, "Validating", unit="fold") as bar,
@@ -146,9 +158,9 @@ def _splits(
 ) -> Iterator[tuple[np.ndarray, np.ndarray]]:
     """Befitting folds, in which a run whose level would be unseen stays in training."""
     units = unit.to_frame("unit")
-    for train, test in BefittingKFold(folds, data=units, unit="unit", random_state=seed).split(
-        units
-    ):
+    for train, test in BefittingKFold(
+        min(folds, unit.nunique()), data=units, unit="unit", random_state=seed
+    ).split(units):
         known = np.ones(len(test), dtype=bool)
         for factor in space:
             if isinstance(factor, Categorical):

@@ -6,6 +6,7 @@ simulated runs (Matheron's rule). It can then be evaluated anywhere at a fixed c
 
 from functools import reduce
 from itertools import product
+from math import prod
 
 import numpy as np
 
@@ -23,17 +24,15 @@ _FEATURES = 512  # for each component
 class _Features:
     """Functions whose inner product is a component's covariance, on average."""
 
-    def __init__(
-        self, component: Component, theta: Floats, count: int, rng: np.random.Generator
-    ) -> None:
+    def __init__(self, component: Component, theta: Floats, rng: np.random.Generator) -> None:
         self._component, self._theta = component, theta
-        self._frequencies = np.sqrt(2) * rng.standard_normal((len(component.inputs), count))
-        self._phases = rng.uniform(0, 2 * np.pi, count)
+        self._frequencies = np.sqrt(2) * rng.standard_normal((len(component.inputs), _FEATURES))
+        self._phases = rng.uniform(0, 2 * np.pi, _FEATURES)
         self._by_level = []
         for levels in component.levels:
             values, axes = np.linalg.eigh(levels.matrix(theta))
             root = axes * np.sqrt(np.maximum(values, 0))
-            self._by_level.append(root @ rng.standard_normal((levels.count, count)))
+            self._by_level.append(root @ rng.standard_normal((levels.count, _FEATURES)))
 
     def __call__(self, points: Points) -> Floats:
         component = self._component
@@ -50,34 +49,37 @@ class Paths:
     def __init__(self, surface: Surface, rng: np.random.Generator) -> None:
         self._surface, posterior = surface, surface.posterior
         theta, blocks, cells = posterior.theta, posterior.model.blocks, posterior.cells
-        # A product of sums is a sum of products, each with features of its own.
-        self._terms = [
-            [_Features(component, theta, _FEATURES, rng) for component in combination]
-            for combination in product(*[block.components for block in blocks])
+        self._features = [[_Features(c, theta, rng) for c in block.components] for block in blocks]
+        # A product of sums is a sum of products, each with loadings of its own.
+        terms = prod(map(len, self._features))
+        self._loadings = rng.standard_normal((terms, _FEATURES, DRAWS)) / _FEATURES**0.5
+        by_block = [
+            [features(points) for features in block]
+            for block, points in zip(self._features, cells.blocks, strict=True)
         ]
-        self._loadings = rng.standard_normal((len(self._terms), _FEATURES, DRAWS)) / _FEATURES**0.5
-        simulated = np.zeros((len(cells.count), DRAWS))
-        rows = np.unravel_index(np.arange(len(simulated)), cells.shape)
-        for term, loadings in zip(self._terms, self._loadings, strict=True):
-            by_block = [
-                features(points) for features, points in zip(term, cells.blocks, strict=True)
-            ]
-            for start in range(0, len(simulated), 4096):
-                part = slice(start, start + 4096)
-                values = [block[at[part]] for block, at in zip(by_block, rows, strict=True)]
-                simulated[part] += reduce(np.multiply, values) @ loadings
+        parts = []
+        for chunk in np.array_split(np.arange(len(cells.count)), 1 + len(cells.count) // 2048):
+            rows = zip(by_block, np.unravel_index(chunk, cells.shape), strict=True)
+            parts.append(self._prior([[values[at] for values in block] for block, at in rows]))
+        simulated = np.concatenate(parts)
         noise = np.sqrt(posterior.cell_noise / np.maximum(cells.count, 1))[:, None]
         simulated += noise * rng.standard_normal(simulated.shape)
         self._constants, weights = posterior.weights_for(simulated)
         self._weights = np.column_stack([posterior.alpha, weights])
 
+    def _prior(self, values: list[list[Floats]]) -> Floats:
+        """The prior draws, from the features of each block's components."""
+        terms = zip(product(*values), self._loadings, strict=True)
+        return reduce(np.add, (reduce(np.multiply, term) @ loadings for term, loadings in terms))
+
     def __call__(self, unit: Floats) -> Floats:
         surface, parts = self._surface, []
         for points, cross in surface.posterior.chunks(surface.training.inputs.points(unit)):
             kriged = contract(cross, self._weights)
-            error = -self._constants - kriged[:, 1:]
-            for term, loadings in zip(self._terms, self._loadings, strict=True):
-                error += reduce(np.multiply, [features(points) for features in term]) @ loadings
+            prior = self._prior(
+                [[features(points) for features in block] for block in self._features]
+            )
+            error = prior - self._constants - kriged[:, 1:]
             error = np.sqrt(surface.calibration.scale) * np.column_stack([0 * error[:, 0], error])
             latent = surface.posterior.constant + kriged[:, :1] + error
             parts.append(surface.link.expected(latent, surface.posterior.noise(points)[:, None]))

@@ -144,7 +144,7 @@ def plot_region(region: Region) -> Figure:
 
 def plot_validation(result: Validation) -> Figure:
     held = result.predictions
-    novelty = "settings" if (held.new == "settings").any() else held.new.iloc[0]
+    novelty = result.hardest
     by_model = held[held.new == novelty].groupby("model", sort=False)
     edges = np.linspace(-1, 1, 41) * ((held.observed - held.predicted).abs().quantile(0.995) or 1)
     with panels(2, by_model.ngroups, size=(3.0, 2.4), sharex="row", sharey="row") as (figure, axes):

@@ -96,3 +96,17 @@ def test_a_full_disk_stops_the_study_and_keeps_what_finished(tmp_path):
     table = dq.Study.open(tmp_path / "study").results()
     assert table.value.tolist() == (table.seed % 1000).tolist()
     assert (len(table), len(table.merge(kept))) == (20, len(kept))
+
+
+def test_a_response_that_kills_its_worker_on_loading_fails_no_run(tmp_path, space, design):
+    class Fatal:
+        def __call__(self, settings, seed):
+            return 1
+
+        def __reduce__(self):
+            return os._exit, (3,)
+
+    study = dq.Study(tmp_path, space, design, Fatal())
+    with pytest.raises(dq.StudyError, match=r"No worker can load the response: .* status 3"):
+        study.run(jobs=1)
+    assert study.status() == {"ok": 0, "failed": 0, "pending": 6}
