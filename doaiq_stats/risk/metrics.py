@@ -1,0 +1,87 @@
+"""A model's entropy, with the figures that keep it honest."""
+
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from doaiq_stats._core.arrays import Bools, Floats
+from doaiq_stats._core.errors import listing
+from doaiq_stats.risk.entropy import BINS, highest_entropy, silhouette_entropy
+from doaiq_stats.risk.inputs import Embedded, checked_embedding, right_answers
+from doaiq_stats.risk.silhouettes import silhouette_values
+
+# Merged classes have silhouettes near 0 throughout; hard cases have large ones of both signs.
+_MERGED_BELOW = 0.1
+_FEWEST_TO_JUDGE = 5
+_NEAR_CHANCE = 1.1
+
+
+class Scored(NamedTuple):
+    """A test set as one model sees it."""
+
+    embedded: Embedded
+    silhouettes: Floats
+    right: Bools | None
+
+    def figures(self, *, bins: int, unit: str, size: int | None) -> dict[str, float]:
+        """Accuracy, mean silhouette and entropy."""
+        right = self.silhouettes > 0 if self.right is None else self.right
+        return {
+            "accuracy": float(right.mean()),
+            "mean_silhouette": float(self.silhouettes.mean()),
+            "entropy": silhouette_entropy(self.silhouettes, bins=bins, unit=unit, size=size),
+        }
+
+    def collapse(self) -> str | None:
+        """Why a low entropy would not mean a low risk here, if there is a reason."""
+        _, codes, classes = self.embedded
+        sizes = np.bincount(codes)
+        clearness = np.bincount(codes, np.abs(self.silhouettes)) / sizes
+        if (merged := (clearness < _MERGED_BELOW) & (sizes >= _FEWEST_TO_JUDGE)).any():
+            return f"the points of class {listing(classes[merged])} are as near to another class"
+        if self.silhouettes.mean() <= 0:
+            return "the mean silhouette is not above 0"
+        if self.right is not None and (np.bincount(codes, self.right) / sizes).sum() < _NEAR_CHANCE:
+            return "the predictions are no better than chance"
+        return None
+
+
+def score(
+    embedding: ArrayLike, labels: ArrayLike, predictions: ArrayLike | None = None, *, metric: str
+) -> Scored:
+    """Check a model's output, and compute its silhouettes."""
+    embedded = checked_embedding(embedding, labels)
+    right = None if predictions is None else right_answers(predictions, labels)
+    return Scored(embedded, silhouette_values(embedded.points, embedded.codes, metric), right)
+
+
+def risk_metrics(
+    embedding: ArrayLike,
+    labels: ArrayLike,
+    predictions: ArrayLike | None = None,
+    *,
+    metric: str = "cosine",
+    bins: int = BINS,
+    unit: str = "nats",
+    size: int | None = None,
+) -> dict[str, float]:
+    """`accuracy`, `mean_silhouette`, `entropy`, `collapsed` and `risk`, fit for a study's response.
+
+    `risk` is the entropy, unless the model has collapsed; then it is the highest entropy there is.
+    So it is the figure to minimise. A model has collapsed if some class of five or more points has
+    a mean absolute silhouette under 0.1, if the mean silhouette is not positive, or if the
+    predictions' balanced accuracy is under 1.1 times chance.
+
+    Without `predictions`, a point counts as right if its silhouette is positive. If test sets
+    differ in size from run to run, fix `size`, as in `silhouette_entropy`.
+
+    >>> metrics = risk_metrics(np.ones((20, 3)), [0, 1] * 10)  # every image maps to one point
+    >>> metrics["entropy"], metrics["collapsed"], round(metrics["risk"], 2)
+    (0.0, 1.0, 6.21)
+    """
+    scored = score(embedding, labels, predictions, metric=metric)
+    figures = scored.figures(bins=bins, unit=unit, size=size)
+    collapsed = scored.collapse() is not None
+    risk = highest_entropy(bins, unit) if collapsed else figures["entropy"]
+    return figures | {"collapsed": float(collapsed), "risk": risk}
