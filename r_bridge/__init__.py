@@ -12,6 +12,7 @@ _NAMES_BY_MODULE = {
     "comparisons": ["compare"],
     "errors": ["RError", "RTimeoutError", "RUnavailableError"],
     "calls": ["available", "evaluate", "load_dataset", "read_rds", "write_rds"],
+    "comparisons.silhouettes": ["compare_silhouette"],
     "comparisons.splits": ["to_rsample"],
     "mixed_models": ["lmer"],
     "maxpro": ["maxpro_design"],
