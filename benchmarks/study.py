@@ -91,7 +91,11 @@ def kills(folder: Path, *, on_dask: bool) -> None:
 
     cluster = (
         LocalCluster(
-            2, threads_per_worker=1, host="127.0.0.1", dashboard_address=None, silence_logs=50
+            2,
+            threads_per_worker=1,
+            host="127.0.0.1",
+            dashboard_address="127.0.0.1:0",
+            silence_logs=50,
         )
         if on_dask
         else None

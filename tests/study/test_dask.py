@@ -16,9 +16,12 @@ def client():
         "n_workers": 2,
         "threads_per_worker": 1,
         "host": "127.0.0.1",
-        "dashboard_address": None,
+        "dashboard_address": "127.0.0.1:0",
     }
-    with LocalCluster(**options, silence_logs=50) as cluster, Client(cluster) as client:
+    with (
+        LocalCluster(**options, scheduler_kwargs={"dashboard": False}, silence_logs=50) as cluster,
+        Client(cluster) as client,
+    ):
         yield client
 
 
