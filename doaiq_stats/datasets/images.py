@@ -24,7 +24,7 @@ SAMPLE_TEST_PER_CLASS = 100
 
 
 class LabelledImages(NamedTuple):
-    """Grey images, uint8 of shape (n, height, width), and the class number of each."""
+    """Images, uint8 of shape (n, height, width[, channels]), and the class number of each."""
 
     images: Images
     labels: Ints

@@ -12,25 +12,37 @@ from doaiq_stats._core.lazy import lazy_names
 require_extra("torch", extra="torch", feature="Training networks (doaiq_stats.responses)")
 
 if TYPE_CHECKING:
+    from doaiq_stats.responses.auditor import LabelAuditor as LabelAuditor
+    from doaiq_stats.responses.classifier import ImageClassifier as ImageClassifier
+    from doaiq_stats.responses.classifier import voters as voters
     from doaiq_stats.responses.cnn import cnn_accuracy as cnn_accuracy
     from doaiq_stats.responses.detection import detect_mislabels as detect_mislabels
     from doaiq_stats.responses.detector import MislabelDetector as MislabelDetector
+    from doaiq_stats.responses.embedding import embed as embed
+    from doaiq_stats.responses.full_sets import from_torchvision as from_torchvision
     from doaiq_stats.responses.full_sets import load_torchvision as load_torchvision
     from doaiq_stats.responses.metrics import detection_metrics as detection_metrics
     from doaiq_stats.responses.mislabel import MislabelResponse as MislabelResponse
+    from doaiq_stats.responses.peers import CleanlabDetector as CleanlabDetector
     from doaiq_stats.responses.poisoning import class_counts as class_counts
     from doaiq_stats.responses.poisoning import draw_by_shares as draw_by_shares
     from doaiq_stats.responses.poisoning import flip_labels as flip_labels
+    from doaiq_stats.responses.protocol import Detector as Detector
     from doaiq_stats.responses.training import DivergedError as DivergedError
 
 _NAMES_BY_MODULE = {
+    "auditor": ["LabelAuditor"],
+    "classifier": ["ImageClassifier", "voters"],
     "cnn": ["cnn_accuracy"],
     "detection": ["detect_mislabels"],
     "detector": ["MislabelDetector"],
-    "full_sets": ["load_torchvision"],
+    "embedding": ["embed"],
+    "full_sets": ["from_torchvision", "load_torchvision"],
     "metrics": ["detection_metrics"],
     "mislabel": ["MislabelResponse"],
+    "peers": ["CleanlabDetector"],
     "poisoning": ["class_counts", "draw_by_shares", "flip_labels"],
+    "protocol": ["Detector"],
     "training": ["DivergedError"],
 }
 __getattr__, __dir__, __all__ = lazy_names(__name__, _NAMES_BY_MODULE)

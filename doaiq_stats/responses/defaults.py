@@ -2,6 +2,11 @@
 
 WEIGHT_RATIO = 3.0
 ALPHA = 1.5
-THRESHOLD = "decoy"
-DETECTOR_EPOCHS = 4
+THRESHOLD = "auto"
+DETECTOR_EPOCHS = {"quick": 4, "published": 10}
 CNN_EPOCHS = 5
+
+
+def cnn_size(n_images: int) -> str:
+    """The CNN that is worth its time on this many images."""
+    return "large" if n_images >= 10_000 else "small"

@@ -1,28 +1,36 @@
-"""Mislabel detection as one function: train the VAE, count outlying latents, flag high counts."""
+"""Mislabel detection as one function: train the VAE, count outlying features, flag high counts."""
 
 from typing import NamedTuple
 
-import pandas as pd
 from numpy.typing import ArrayLike
+from torch import Tensor
 
 from doaiq_stats._core.arrays import Bools, Ints
-from doaiq_stats._core.checks import one_of
-from doaiq_stats._core.errors import InputError, TooLargeError
-from doaiq_stats._core.seeds import RandomState
-from doaiq_stats.responses import defaults
-from doaiq_stats.responses.inputs import checked_images, positive_number
-from doaiq_stats.responses.mad import THRESHOLDS, mad_counts
-from doaiq_stats.responses.networks import VAE
-from doaiq_stats.responses.training import Schedule, one_thread, outputs, train
+from doaiq_stats._core.checks import one_of, whole_number
+from doaiq_stats._core.errors import InputError
+from doaiq_stats._core.seeds import RandomState, child_seed, generator, root_seed
+from doaiq_stats.datasets.images import Images
+from doaiq_stats.responses import defaults, mad
+from doaiq_stats.responses.devices import seeded_generator
+from doaiq_stats.responses.inputs import (
+    Shape,
+    Singles,
+    checked_images,
+    checked_rate,
+    class_codes,
+    positive_number,
+)
+from doaiq_stats.responses.label_noise import infer_noise
+from doaiq_stats.responses.networks import VAE, Autoencoder
+from doaiq_stats.responses.published import PublishedVAE
+from doaiq_stats.responses.training import one_thread, outputs
 
-# With fewer images, none can lie more than one MAD from their median.
-_SMALLEST_USEFUL_CLASS = 3
-# Every image is counted against every class.
-_MOST_CLASSES = 1000
+_NETWORKS: dict[str, type[VAE | PublishedVAE]] = {"quick": VAE, "published": PublishedVAE}
+_NOISE_ROUNDS = 3
 
 
 class Detection(NamedTuple):
-    """Each image's MAD count, the threshold, and whether each count is above it."""
+    """Each image's MAD count, the threshold, and which images are flagged."""
 
     scores: Ints
     threshold: int
@@ -35,8 +43,11 @@ def detect_mislabels(
     *,
     weight_ratio: float = defaults.WEIGHT_RATIO,
     alpha: float = defaults.ALPHA,
-    threshold: str = defaults.THRESHOLD,
-    epochs: int = defaults.DETECTOR_EPOCHS,
+    network: str = "quick",
+    counted_on: str = "means",
+    threshold: str | int = defaults.THRESHOLD,
+    known_rate: float | None = None,
+    epochs: int | None = None,
     device: str = "cpu",
     random_state: RandomState = None,
 ) -> Detection:
@@ -49,24 +60,50 @@ def detect_mislabels(
     True
     """
     images, labels = checked_images(images, labels)
+    codes, classes = class_codes(labels)
     alpha = positive_number(alpha, "alpha")
-    one_of(threshold, "threshold", THRESHOLDS)
-    codes, classes = pd.factorize(labels)
-    if not 2 <= len(classes) <= len(labels) / _SMALLEST_USEFUL_CLASS:
-        raise InputError(
-            f"The detector needs 2 or more classes, of at least {_SMALLEST_USEFUL_CLASS} images "
-            f"on average; got {len(classes):,} among {len(labels):,} labels."
-        )
-    if len(classes) > _MOST_CLASSES:
-        raise TooLargeError(
-            f"The detector takes at most {_MOST_CLASSES:,} classes; got {len(classes):,}. "
-            "Run it on groups of classes."
-        )
-    network = VAE(len(classes), positive_number(weight_ratio, "weight_ratio"))
-    schedule = Schedule.for_size(len(images), epochs=epochs, peak_rate=network.peak_rate)
+    one_of(network, "network", _NETWORKS)
+    one_of(counted_on, "counted_on", ["means", "samples", "reconstructions"])
+    _check_threshold(threshold, known_rate)
+    epochs = whole_number(defaults.DETECTOR_EPOCHS[network] if epochs is None else epochs, "epochs")
+    ratio, seed = positive_number(weight_ratio, "weight_ratio"), root_seed(random_state)
+
+    vae = _NETWORKS[network](Shape.of(images), len(classes), ratio)
     with one_thread():
-        train(network, images, codes, schedule, device=device, random_state=random_state)
-        latent_means = outputs(network, images)
-    counts = mad_counts(latent_means, codes, alpha)
-    cut = THRESHOLDS[threshold](counts)
-    return Detection(counts.own, cut, counts.own > cut)
+        vae.learn(images, codes, epochs=epochs, device=device, random_state=seed)
+        features = _features(vae, images, counted_on, device, child_seed(seed, 1))
+        if threshold == "auto":
+            means = features.copy() if counted_on == "means" else outputs(vae, images)
+            wrong = infer_noise(means, codes, rounds=_NOISE_ROUNDS).wrong
+            counts = mad.mad_counts(features, codes, alpha, trusted=wrong <= 0.5)
+            cut = mad.least_error_threshold(counts, wrong)
+            return Detection(counts, cut, counts > cut)
+    counts = mad.mad_counts(features, codes, alpha)
+    if known_rate is not None:
+        flagged = mad.highest_counts(counts, known_rate, generator(child_seed(seed, 2)))
+        return Detection(counts, int(counts[~flagged].max(initial=-1)), flagged)
+    cut = mad.otsu_threshold(counts) if threshold == "otsu" else int(threshold)
+    return Detection(counts, cut, counts > cut)
+
+
+def _check_threshold(threshold: str | int, known_rate: float | None) -> None:
+    if isinstance(threshold, str):
+        one_of(threshold, "threshold, if not a count,", ["auto", "otsu", "rate"])
+    else:
+        whole_number(threshold, "threshold, if not a rule's name,", least=0)
+    if (threshold == "rate") != (known_rate is not None):
+        raise InputError('Give threshold="rate" and known_rate together, or neither.')
+    if known_rate is not None:
+        checked_rate(known_rate, "known_rate")
+
+
+def _features(vae: Autoencoder, images: Images, counted_on: str, device: str, seed: int) -> Singles:
+    if counted_on == "means":
+        return outputs(vae, images)
+    rng = seeded_generator(device, seed)
+
+    def draw(pixels: Tensor) -> Tensor:
+        latents = vae.sample(pixels, rng)
+        return latents if counted_on == "samples" else vae.reconstruct(latents).flatten(1)
+
+    return outputs(vae, images, through=draw)

@@ -2,26 +2,27 @@
 
 from typing import Self
 
+import numpy as np
 from numpy.typing import ArrayLike
-from sklearn.base import BaseEstimator
 
 from doaiq_stats._core.seeds import RandomState
 from doaiq_stats.responses import defaults
 from doaiq_stats.responses.detection import detect_mislabels
+from doaiq_stats.responses.verdicts import Verdicts
 
 
-class MislabelDetector(BaseEstimator):
+class MislabelDetector(Verdicts):
     """Find wrongly labelled images, without being told how many there are.
 
-    This is the method that Lian et al. study, with a network small enough for a CPU. A
+    This is the method that Lian et al. study, by default with a much smaller network. A
     variational autoencoder and a classifier on its latents are trained together, too briefly to
     memorise wrong labels. An image then lies near others of its true class, and far from those
     that share its wrong label. Its score counts the latent means that lie more than `alpha`
     scaled median absolute deviations (MADs) from the median of its labelled class. Scores
     above a threshold are flagged.
 
-    The medians are only as good as each label's majority: in a rare class, wrong labels that
-    came from the large classes can outnumber the right ones.
+    The recipe that reproduces their figures is `network="published"`, `counted_on="samples"` and
+    `threshold="rate"`. To clean your own data, `LabelAuditor` makes far fewer errors.
 
     Parameters
     ----------
@@ -29,12 +30,21 @@ class MislabelDetector(BaseEstimator):
         The weight of the classifier's loss over that of the negative evidence lower bound.
     alpha
         How many scaled MADs make a latent an outlier.
+    network
+        "quick", or "published": that of Pulastya et al. (2021), with its training schedule.
+    counted_on
+        The latent "means", "samples" of the latents, or those samples' "reconstructions".
     threshold
-        "decoy" also scores each image against the other classes, which shows how wrong labels
-        score, and cuts where it expects the fewest errors. "otsu" splits the scores into the two
-        most distinct groups, so it flags many images even if no label is wrong.
+        "auto" estimates from the latent means which labels are wrong. It leaves those images out
+        of the medians and MADs, and cuts where it expects the fewest errors. The other rules use
+        all of a label's images, as published. "otsu" splits the scores into the two most distinct
+        groups, so it flags many images even if no label is wrong. "rate" flags the share
+        `known_rate` with the highest scores. A number flags the scores above it.
+    known_rate
+        The share of wrong labels, for `threshold="rate"`.
     epochs
-        Passes over the images. Many more let the network memorise the wrong labels.
+        Passes over the images: by default 4, or at most 10 for the published network, which stops
+        early. Many more let the quick network memorise the wrong labels.
     device
         Where torch trains, such as "cpu" or "cuda".
     random_state
@@ -45,7 +55,7 @@ class MislabelDetector(BaseEstimator):
     scores_
         Each image's count; higher is more suspect.
     threshold_
-        Counts above it are flagged.
+        Counts above it are flagged; at a known rate, so are some that equal it.
     flagged_
         True for each image whose label is judged wrong.
 
@@ -60,26 +70,35 @@ class MislabelDetector(BaseEstimator):
     True
     """
 
+    title = "Mislabel detector"
+
     def __init__(
         self,
         *,
         weight_ratio: float = defaults.WEIGHT_RATIO,
         alpha: float = defaults.ALPHA,
-        threshold: str = defaults.THRESHOLD,
-        epochs: int = defaults.DETECTOR_EPOCHS,
+        network: str = "quick",
+        counted_on: str = "means",
+        threshold: str | int = defaults.THRESHOLD,
+        known_rate: float | None = None,
+        epochs: int | None = None,
         device: str = "cpu",
         random_state: RandomState = None,
     ) -> None:
         self.weight_ratio = weight_ratio
         self.alpha = alpha
+        self.network = network
+        self.counted_on = counted_on
         self.threshold = threshold
+        self.known_rate = known_rate
         self.epochs = epochs
         self.device = device
         self.random_state = random_state
 
     def fit(self, images: ArrayLike, labels: ArrayLike) -> Self:
-        """Train on uint8 images of shape (n, 28, 28), and judge their labels (numbers or names)."""
+        """Judge the labels (numbers or names) of uint8 images (n, height, width[, channels])."""
         self.scores_, self.threshold_, self.flagged_ = detect_mislabels(
             images, labels, **self.get_params()
         )
+        self.labels_ = np.array(labels)
         return self

@@ -1,72 +1,59 @@
-"""The MAD count, which scores each image against its class, and thresholds on those scores."""
+"""The MAD count, which scores each image against its class, and thresholds on those counts."""
 
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from doaiq_stats._core.arrays import Floats, Ints
+from doaiq_stats._core.arrays import Bools, Floats, Ints
 
 # Makes the median absolute deviation estimate a normal distribution's standard deviation.
 MAD_TO_SD = 1.4826
-# Right labels seldom score above this quantile of the decoys, and most wrong labels do.
-_DECOY_QUANTILE = 1 / 3
-# Under a half, so that counts which say nothing about the labels flag nothing.
-_LARGEST_RATE = 0.45
+_FEWEST_TRUSTED = 5
 
 
-class Counts(NamedTuple):
-    """Each row's count against its own class, and how often each count arose against another."""
+def mad_counts(
+    features: NDArray[Any], labels: Ints, alpha: float, *, trusted: Bools | None = None
+) -> Ints:
+    """Count the features of each row that lie over `alpha` scaled MADs from its class's median.
 
-    own: Ints
-    decoy_frequencies: Ints
-
-
-def mad_counts(features: NDArray[Any], labels: Ints, alpha: float) -> Counts:
-    """Count the features of each row that lie over `alpha` scaled MADs from a class's median."""
-    own = np.zeros(len(labels), dtype=np.int64)
-    decoy_frequencies = np.zeros(features.shape[1] + 1, dtype=np.int64)
-    for label in np.unique(labels):
-        members = labels == label
-        deviations = np.abs(features - np.median(features[members], axis=0))
-        limits = alpha * MAD_TO_SD * np.median(deviations[members], axis=0)
-        counts = (deviations > limits).sum(axis=1)
-        own[members] = counts[members]
-        decoy_frequencies += np.bincount(counts[~members], minlength=len(decoy_frequencies))
-    return Counts(own, decoy_frequencies)
-
-
-def decoy_threshold(counts: Counts) -> int:
-    """The t for which flagging `counts.own > t` makes the fewest errors, as the decoys tell.
-
-    Counts against other classes show how wrong labels score. Let S(t) and D(t) be the shares of
-    own and decoy counts above t. Where right labels have died out, S / D estimates the rate r of
-    wrong labels. False flags are then S - r D and misses are r (1 - D), which sum to
-    S - 2 r D + r.
+    Medians and MADs come from a class's `trusted` rows, if it has enough. Where a MAD is zero,
+    any difference from the median counts.
     """
-    decoy = _share_above(counts.decoy_frequencies)
-    own = _share_above(np.bincount(counts.own, minlength=len(decoy)))
-    tail = np.argmax(decoy <= 1 - _DECOY_QUANTILE)
-    rate = min(own[tail] / decoy[tail], _LARGEST_RATE) if decoy[tail] else _LARGEST_RATE
-    return int(np.argmin(own - 2 * rate * decoy))
+    counts = np.zeros(len(labels), dtype=np.int64)
+    for label in np.unique(labels):
+        members = np.flatnonzero(labels == label)
+        own = features[members]
+        reference: Bools | slice = slice(None)
+        if trusted is not None and trusted[members].sum() >= _FEWEST_TRUSTED:
+            reference = trusted[members]
+        deviations = np.abs(own - np.median(own[reference], axis=0))
+        limits = alpha * MAD_TO_SD * np.median(deviations[reference], axis=0)
+        counts[members] = (deviations > limits).sum(axis=1)
+    return counts
 
 
-def otsu_threshold(counts: Counts) -> int:
-    """The t for which `counts.own > t` splits the counts with the least variance within groups.
+def least_error_threshold(counts: Ints, wrong: Floats) -> int:
+    """The t for which flagging `counts > t` makes the fewest errors, given P(label is wrong)."""
+    # Sparing a wrong label is one error more, and sparing a right one is one fewer.
+    return int(np.bincount(counts, weights=2 * wrong - 1).cumsum().argmin())
+
+
+def otsu_threshold(counts: Ints) -> int:
+    """The t for which `counts > t` splits the counts with the least variance within groups.
 
     If all counts are equal it is that count, so nothing lies above it.
     """
-    values, frequencies = np.unique(counts.own, return_counts=True)
+    values, frequencies = np.unique(counts, return_counts=True)
     if len(values) == 1:
         return int(values[0])
     n_below = np.cumsum(frequencies)[:-1]
-    excess_below = np.cumsum(frequencies * (values - counts.own.mean()))[:-1]
-    between = excess_below**2 / (n_below * (len(counts.own) - n_below))
+    excess_below = np.cumsum(frequencies * (values - counts.mean()))[:-1]
+    between = excess_below**2 / (n_below * (len(counts) - n_below))
     return int(values[between.argmax()])
 
 
-THRESHOLDS = {"decoy": decoy_threshold, "otsu": otsu_threshold}
-
-
-def _share_above(frequencies: Ints) -> Floats:
-    return 1 - frequencies.cumsum() / frequencies.sum()
+def highest_counts(counts: Ints, share: float, rng: np.random.Generator) -> Bools:
+    """Mark exactly round(share * n) of the highest counts, breaking ties at random."""
+    order = np.lexsort([rng.random(len(counts)), -counts])
+    return order.argsort() < round(share * len(counts))

@@ -1,73 +1,155 @@
-"""The two quick networks. Each declares its layers without weights; `train` draws those."""
+"""The quick autoencoder and the CNN. They declare layers without weights; `train` draws those."""
+
+import math
+from abc import abstractmethod
 
 import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from doaiq_stats.responses.inputs import SIDE
-from doaiq_stats.responses.training import Network
+from doaiq_stats._core.arrays import Ints
+from doaiq_stats._core.seeds import RandomState
+from doaiq_stats.datasets.images import Images
+from doaiq_stats.responses.inputs import Shape
+from doaiq_stats.responses.training import Network, Schedule, train
 
 _CHANNELS = 32
-_FEATURES = _CHANNELS * 4 * 4
 _HIDDEN = 64
 _LATENTS = 64
+_RECONSTRUCTED_SIDE = 14
 
 
-class _Features(nn.Module):
-    """One convolution, pooled to `_FEATURES` numbers. For a given time, wide beats deep here."""
+class ChannelsLast(nn.Module):
+    """Put channels last, where they are in memory, so that flattening copies nothing."""
 
-    def __init__(self) -> None:
-        super().__init__()
-        self.convolution = nn.Conv2d(1, _CHANNELS, 7, stride=3)
-
-    def forward(self, pixels: Tensor) -> Tensor:
-        pooled = functional.max_pool2d(self.convolution(pixels), 2)
-        # Channels are last in memory, so flattening in that order copies nothing.
-        return pooled.permute(0, 2, 3, 1).flatten(1).relu()
+    def forward(self, planes: Tensor) -> Tensor:
+        return planes.permute(0, 2, 3, 1)
 
 
-class VAE(Network):
+class _Features(nn.Sequential):
+    """One convolution, pooled to about 4 x 4 places, or 7 x 7 if `fine`.
+
+    For a given time, wide beats deep here.
+    """
+
+    def __init__(self, shape: Shape, *, fine: bool = False) -> None:
+        height, width, channels = shape
+        down, across = (max(1, round(side * (2 if fine else 3) / 28)) for side in (height, width))
+        kernel, padding = (2 * down + 1, 2 * across + 1), (down, across) if fine else (0, 0)
+        super().__init__(
+            nn.Conv2d(channels, _CHANNELS, kernel, (down, across), padding),
+            nn.MaxPool2d(2, ceil_mode=True),
+            ChannelsLast(),
+            nn.Flatten(),
+            nn.ReLU(),
+        )
+        rows = (height - 1 + 2 * padding[0]) // down // 2
+        columns = (width - 1 + 2 * padding[1]) // across // 2
+        self.size = _CHANNELS * rows * columns
+
+
+class Autoencoder(Network):
     """A variational autoencoder with a linear classifier on its latents."""
 
-    peak_rate = 0.004
-
-    def __init__(self, n_classes: int, weight_ratio: float) -> None:
+    def __init__(self, n_latents: int, n_classes: int, weight_ratio: float) -> None:
         super().__init__()
         self.elbo_weight = 1 / (1 + weight_ratio)
-        with torch.device("meta"):
-            self.encoder = nn.Sequential(
-                _Features(),
-                nn.Linear(_FEATURES, _HIDDEN),
-                nn.ReLU(),
-                nn.Linear(_HIDDEN, 2 * _LATENTS),
-            )
-            self.decoder = nn.Linear(_LATENTS, (SIDE // 2) ** 2)
-            self.classifier = nn.Linear(_LATENTS, n_classes)
+        self.classifier = nn.Linear(n_latents, n_classes, device="meta")
+
+    @abstractmethod
+    def encode(self, pixels: Tensor) -> tuple[Tensor, Tensor]:
+        """The mean and log standard deviation of each latent."""
+
+    @abstractmethod
+    def reconstruct(self, latents: Tensor) -> Tensor:
+        """The pixels that latents stand for."""
+
+    @abstractmethod
+    def misfit(self, latents: Tensor, pixels: Tensor) -> Tensor:
+        """The reconstruction's cross-entropy, averaged over pixels."""
+
+    @staticmethod
+    @abstractmethod
+    def schedule(n: int, epochs: int) -> Schedule:
+        """How to train on n images."""
+
+    def learn(
+        self, images: Images, labels: Ints, *, epochs: int, device: str, random_state: RandomState
+    ) -> None:
+        """Train from fresh weights."""
+        schedule = self.schedule(len(images), epochs)
+        train(self, images, labels, schedule, device=device, random_state=random_state)
 
     def forward(self, pixels: Tensor) -> Tensor:
         """The latent means."""
-        return self.encoder(pixels)[:, :_LATENTS]
+        return self.encode(pixels)[0]
+
+    def sample(self, pixels: Tensor, rng: torch.Generator) -> Tensor:
+        """One draw of the latents."""
+        mean, log_sd = self.encode(pixels)
+        return _draw(mean, log_sd.exp(), rng)
 
     def loss(self, pixels: Tensor, labels: Tensor, rng: torch.Generator) -> Tensor:
-        mean, log_sd = self.encoder(pixels).chunk(2, dim=1)
+        mean, log_sd = self.encode(pixels)
         sd = log_sd.exp()
-        latents = mean + sd * torch.empty_like(sd).normal_(generator=rng)
-        half_size = functional.avg_pool2d(pixels, 2).flatten(1)
-        misfit = functional.binary_cross_entropy_with_logits(self.decoder(latents), half_size)
+        latents = _draw(mean, sd, rng)
+        misfit = self.misfit(latents, pixels)
         divergence = (0.5 * (mean * mean + sd * sd - 1) - log_sd).mean()
         class_loss = functional.cross_entropy(self.classifier(latents), labels)
         return self.elbo_weight * (misfit + divergence) + (1 - self.elbo_weight) * class_loss
 
 
-class CNN(Network):
-    """A convolution and a softmax layer."""
+def _draw(mean: Tensor, sd: Tensor, rng: torch.Generator) -> Tensor:
+    return mean + sd * torch.empty_like(sd).normal_(generator=rng)
 
-    peak_rate = 0.03
 
-    def __init__(self, n_classes: int) -> None:
-        super().__init__()
+class VAE(Autoencoder):
+    """One convolution, 64 latents, and a linear decoder to about 14 x 14 pixels."""
+
+    def __init__(self, shape: Shape, n_classes: int, weight_ratio: float) -> None:
+        super().__init__(_LATENTS, n_classes, weight_ratio)
+        down, across = (max(1, side // _RECONSTRUCTED_SIDE) for side in (shape.height, shape.width))
+        self.shrink = nn.AvgPool2d((down, across))
         with torch.device("meta"):
-            self.layers = nn.Sequential(_Features(), nn.Linear(_FEATURES, n_classes))
+            features = _Features(shape)
+            self.encoder = nn.Sequential(
+                features,
+                nn.Linear(features.size, _HIDDEN),
+                nn.ReLU(),
+                nn.Linear(_HIDDEN, 2 * _LATENTS),
+            )
+            n_pixels = shape.channels * (shape.height // down) * (shape.width // across)
+            self.decoder = nn.Linear(_LATENTS, n_pixels)
+
+    def encode(self, pixels: Tensor) -> tuple[Tensor, Tensor]:
+        return self.encoder(pixels).chunk(2, dim=1)
+
+    def reconstruct(self, latents: Tensor) -> Tensor:
+        return self.decoder(latents).sigmoid()
+
+    def misfit(self, latents: Tensor, pixels: Tensor) -> Tensor:
+        # Pooling is vectorised over channels, so the batch takes their place.
+        planes = pixels.transpose(0, 1).contiguous(memory_format=torch.channels_last)
+        shrunk, logits = self.shrink(planes).transpose(0, 1).flatten(1), self.decoder(latents)
+        # Spelled out, since torch's own cross-entropy of logits takes twice as long.
+        return (logits.relu() + (1 + (-logits.abs()).exp()).log() - logits * shrunk).mean()
+
+    @staticmethod
+    def schedule(n: int, epochs: int) -> Schedule:
+        return Schedule.for_size(n, epochs=epochs, peak_rate=0.004)
+
+
+class CNN(Network):
+    """A convolution and a softmax layer; a `large` one is finer, and has a hidden layer too."""
+
+    def __init__(self, shape: Shape, n_classes: int, *, large: bool = False) -> None:
+        super().__init__()
+        self.highest_rate = 0.008 if large else 0.03
+        with torch.device("meta"):
+            features = _Features(shape, fine=large)
+            hidden = [nn.Linear(features.size, _HIDDEN), nn.ReLU()] if large else []
+            last = nn.Linear(_HIDDEN if large else features.size, n_classes)
+            self.layers = nn.Sequential(features, *hidden, last)
 
     def forward(self, pixels: Tensor) -> Tensor:
         """The logit of each class."""
@@ -75,3 +157,8 @@ class CNN(Network):
 
     def loss(self, pixels: Tensor, labels: Tensor, rng: torch.Generator) -> Tensor:
         return functional.cross_entropy(self(pixels), labels)
+
+    def schedule(self, n: int, epochs: int) -> Schedule:
+        """How to train on n images. More images make more steps, which need a lower rate."""
+        rate = min(self.highest_rate, 1.35 / math.sqrt(n))
+        return Schedule.for_size(n, epochs=epochs, peak_rate=rate)

@@ -4,11 +4,13 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from doaiq_stats._core.arrays import Floats, Ints
-from doaiq_stats._core.checks import finite_number, whole_number
+from doaiq_stats._core.checks import finite_number, one_of, whole_number
 from doaiq_stats._core.errors import InputError, listing
 from doaiq_stats._core.seeds import RandomState, generator
 from doaiq_stats.datasets.images import N_CLASSES, LabelledImages
-from doaiq_stats.responses.inputs import checked_labels
+from doaiq_stats.responses.inputs import checked_labels, checked_rate
+
+NOISES = ("uniform", "next")
 
 # Shares copied from a table with four decimals still pass.
 _SUM_TOLERANCE = 1e-3
@@ -76,12 +78,18 @@ def draw_by_shares(
 
 
 def flip_labels(
-    labels: ArrayLike, rate: float, *, n_classes: int = N_CLASSES, random_state: RandomState = None
+    labels: ArrayLike,
+    rate: float,
+    *,
+    noise: str = "uniform",
+    n_classes: int = N_CLASSES,
+    random_state: RandomState = None,
 ) -> Ints:
     """A copy of `labels` in which exactly round(rate * n) are wrong.
 
-    Every class loses the same share, as nearly as the largest-remainder rule allows. A wrong
-    label is drawn uniformly from the other classes, which are numbered 0 to `n_classes` - 1.
+    Every class loses the same share, as nearly as the largest-remainder rule allows. Classes are
+    numbered 0 to `n_classes` - 1. With "uniform" `noise`, a wrong label is drawn from the other
+    classes alike. With "next", it is the next class's, and the last class gets the first's.
 
     >>> labels = np.arange(10).repeat(20)
     >>> int((flip_labels(labels, 0.3, random_state=1) != labels).sum())
@@ -89,14 +97,17 @@ def flip_labels(
     """
     n_classes = whole_number(n_classes, "n_classes", least=2)
     labels = _class_numbers(labels, n_classes)
-    if not 0 <= finite_number(rate, "The mislabel rate") <= 1:
-        raise InputError(f"The mislabel rate must be a share from 0 to 1; got {rate!r}.")
+    rate = checked_rate(rate, "The mislabel rate")
+    one_of(noise, "noise", NOISES)
     quotas = rate * np.bincount(labels).astype(float)
     rng = generator(random_state)
     noisy = labels.copy()
     for label, count in enumerate(_largest_remainders(quotas, round(rate * len(labels)))):
         rows = rng.choice(np.flatnonzero(labels == label), count, replace=False)
-        noisy[rows] = (label + rng.integers(1, n_classes, count)) % n_classes
+        shifts = rng.integers(
+            1, n_classes, count
+        )  # drawn for both kinds, so both flip the same rows
+        noisy[rows] = (label + (shifts if noise == "uniform" else 1)) % n_classes
     return noisy
 
 

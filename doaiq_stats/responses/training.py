@@ -40,6 +40,8 @@ class Network(nn.Module, ABC):
 
     # Whether the layers are wide enough to gain from bfloat16, on a CPU that has it.
     wide = False
+    # Convolutions start with weights of this variance, over their fan-in.
+    convolution_gain = 1.0
     # The share of the training steps done so far, kept up to date by `train`.
     progress: Tensor
 
@@ -84,11 +86,12 @@ def train(
     *,
     device: str,
     random_state: RandomState,
-    after_step: Callable[[int], None] | None = None,
+    after_step: Callable[[int], bool | None] | None = None,
 ) -> None:
     """Give `network` fresh weights on the device, and minimise its loss with Adam.
 
     `after_step` gets the number of steps done, and may call `outputs` to look at the network.
+    If it returns True, training ends there.
     """
     rng = seeded_generator(device, random_state)
     _draw_weights(network.train(), rng)
@@ -109,19 +112,21 @@ def train(
             rows.copy_(batch)
             optimiser.rate.fill_(schedule.rate(step))
             take_step()
-            if after_step:
-                after_step(step + 1)
+            if after_step and after_step(step + 1):
+                break
 
 
 @torch.no_grad()
-def outputs(network: nn.Module, images: Images) -> NDArray[np.float32]:
-    """What a trained network makes of each image."""
+def outputs(
+    network: nn.Module, images: Images, *, through: Callable[[Tensor], Tensor] | None = None
+) -> NDArray[np.float32]:
+    """What a trained network, or one of its methods, makes of each image's pixels."""
     stored = torch.tensor(images, device=next(network.parameters()).device)
-    batches = stored.split(max(1, _INFERENCE_PIXELS // math.prod(images.shape[1:3])))
+    batches, through = inference_batches(stored), through or network
     was_training = network.training
     network.eval()
     with fast_arithmetic(stored.device, wide=getattr(network, "wide", False)):
-        values = torch.cat([network(as_pixels(batch)).float() for batch in batches])
+        values = torch.cat([through(as_pixels(batch)).float() for batch in batches])
     network.train(was_training)
     if not values.isfinite().all():
         raise DivergedError(
@@ -129,6 +134,11 @@ def outputs(network: nn.Module, images: Images) -> NDArray[np.float32]:
             "Use less extreme hyperparameters."
         )
     return values.cpu().numpy()
+
+
+def inference_batches(images: Tensor) -> tuple[Tensor, ...]:
+    """Batches small enough for their layers' outputs to stay in the cache."""
+    return images.split(max(1, _INFERENCE_PIXELS // math.prod(images.shape[1:3])))
 
 
 def as_pixels(images: Tensor) -> Tensor:
@@ -181,7 +191,9 @@ def _draw_weights(network: Network, rng: torch.Generator) -> None:
         for name, declared in list(layer.named_parameters(recurse=False)):
             values = torch.zeros(declared.shape, dtype=torch.float32, device=rng.device)
             if values.ndim > 1:
-                values.normal_(std=values[0].numel() ** -0.5, generator=rng)
+                gain = network.convolution_gain if values.ndim == 4 else 1
+                inputs = values[:, 0] if isinstance(layer, nn.ConvTranspose2d) else values[0]
+                values.normal_(std=math.sqrt(gain / inputs.numel()), generator=rng)
             if values.ndim == 4:  # convolution and pooling are faster in this layout
                 values = values.to(memory_format=torch.channels_last)
             setattr(layer, name, nn.Parameter(values))

@@ -29,3 +29,15 @@ def test_each_test_image_is_judged_alone(samples, few):
 def test_labels_of_different_kinds_are_refused(few):
     with pytest.raises(InputError, match="Name the classes alike"):
         cnn_accuracy(few, (few.images, few.labels.astype(str)))
+
+
+def test_test_images_of_another_size_are_refused(few):
+    with pytest.raises(InputError, match="Resize them alike"):
+        cnn_accuracy(few, (few.images[:, 1:], few.labels))
+
+
+@pytest.mark.parametrize("size", ["small", "large"])
+@pytest.mark.parametrize(("step", "repeats"), [(3, 1), (1, 1), (1, 3)])
+def test_learns_at_other_image_sizes(few, size, step, repeats):
+    data = few.images[:, ::step, ::step].repeat(repeats, axis=2), few.labels
+    assert cnn_accuracy(data, data, size=size, random_state=1) > 0.7

@@ -36,6 +36,31 @@ def test_clean_labels_are_left_alone_by_default_but_not_by_otsu(samples, name):
     assert MislabelDetector(threshold="otsu", random_state=1).fit(*clean).flagged_.mean() > 0.1
 
 
+@pytest.mark.parametrize("name", IMAGE_SETS)
+def test_defaults_find_next_class_noise(samples, name):
+    images, labels = balanced(samples[name], 1)
+    noisy = flip_labels(labels, 0.3, noise="next", random_state=2)
+    flagged = MislabelDetector(random_state=3).fit(images, noisy).flagged_
+    assert flagged.mean() == pytest.approx(0.3, abs=0.06)
+    assert np.mean(flagged == (noisy != labels)) >= 0.86
+
+
+def test_a_fixed_count_is_the_threshold(few):
+    detector = MislabelDetector(threshold=9, epochs=1, random_state=1).fit(*few)
+    assert detector.flagged_.tolist() == (detector.scores_ > 9).tolist()
+    assert 0 < detector.tidy().flagged.mean() < 1
+
+
+@pytest.mark.parametrize("network", ["quick", "published"])
+@pytest.mark.parametrize("shape", [(4, 4), (5, 19, 1), (33, 30, 3)])
+def test_other_shapes_give_a_count_for_each_image(network, shape):
+    images = np.random.default_rng(1).integers(256, size=(12, *shape), dtype="uint8")
+    options = {"network": network, "counted_on": "reconstructions"}
+    scores = quick_scores(images, np.arange(12) % 3, **options)
+    assert scores.shape == (12,)
+    assert 0 < scores.max() <= np.prod(shape)
+
+
 def test_follows_scikit_learns_conventions(few):
     detector = MislabelDetector(epochs=1, random_state=1).set_params(alpha=2)
     assert detector.fit(*few) is detector
@@ -44,7 +69,10 @@ def test_follows_scikit_learns_conventions(few):
     assert twin.fit(*few).scores_.tolist() == pickle.loads(pickle.dumps(detector)).scores_.tolist()
 
 
-@pytest.mark.parametrize("option", [{"random_state": 2**70}, {"alpha": 2}, {"weight_ratio": 0.1}])
+@pytest.mark.parametrize(
+    "option",
+    [{"random_state": 2**70}, {"alpha": 2}, {"weight_ratio": 0.1}, {"counted_on": "samples"}],
+)
 def test_options_change_the_scores(few, option):
     assert (quick_scores(*few) != quick_scores(*few, **option)).any()
 
@@ -74,7 +102,9 @@ def test_blank_images_flag_nothing(few):
     ("spoil", "message"),
     [
         (lambda x, y: (x / 255, y), "must be uint8"),
-        (lambda x, y: (x.reshape(200, -1), y), r"shape \(n, 28, 28\)"),
+        (lambda x, y: (x.reshape(200, -1), y), r"shape \(n, height, width\)"),
+        (lambda x, y: (x[:, None].repeat(3, axis=1), y), "channels, which come last"),
+        (lambda x, y: ([*x[:-1], x[0, 1:]], y), "differ in size"),
         (lambda x, y: (x[:0], y[:0]), "n of at least 1"),
         (lambda x, y: (x, y[1:]), "200 images but 199 labels"),
         (lambda x, y: (x, np.eye(10)[y]), "one class per image"),
@@ -91,7 +121,18 @@ def test_bad_data_is_named(few, spoil, message):
 
 @pytest.mark.parametrize(
     ("name", "value"),
-    [("alpha", 0), ("weight_ratio", np.inf), ("epochs", 0), ("threshold", 5), ("device", "gpu")],
+    [
+        ("alpha", 0),
+        ("weight_ratio", np.inf),
+        ("epochs", 0),
+        ("threshold", 0.5),
+        ("threshold", "best"),
+        ("threshold", "rate"),
+        ("known_rate", 0.3),
+        ("network", "big"),
+        ("counted_on", "pixels"),
+        ("device", "gpu"),
+    ],
 )
 def test_bad_options_are_named(few, name, value):
     with pytest.raises(InputError, match=name):

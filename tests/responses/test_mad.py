@@ -2,41 +2,37 @@ import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from scipy.stats import binom, median_abs_deviation
+from scipy.stats import median_abs_deviation
 
 from doaiq_stats.responses.mad import (
-    THRESHOLDS,
-    Counts,
-    decoy_threshold,
+    highest_counts,
+    least_error_threshold,
     mad_counts,
     otsu_threshold,
 )
 
 
+@pytest.mark.parametrize("trusted", [None, np.arange(60) % 4 > 0])
 @pytest.mark.parametrize("alpha", [1, 2.5])
-def test_counts_equal_a_loop_over_scipys_mad(alpha):
+def test_counts_equal_a_loop_over_scipys_mad(alpha, trusted):
     rng = np.random.default_rng(1)
     features, labels = rng.standard_t(3, (60, 7)), rng.integers(3, size=60)
-    own, decoys = [], []
+    expected = []
     for row, label in zip(features, labels, strict=True):
-        for k in range(3):
-            group = features[labels == k]
-            z = (row - np.median(group, axis=0)) / median_abs_deviation(group, scale="normal")
-            (own if k == label else decoys).append(sum(abs(z) > alpha))
-    counts = mad_counts(features, labels, alpha)
-    assert counts.own.tolist() == own
-    assert counts.decoy_frequencies.tolist() == np.bincount(decoys, minlength=8).tolist()
+        group = features[(labels == label) & (True if trusted is None else trusted)]
+        z = (row - np.median(group, axis=0)) / median_abs_deviation(group, scale="normal")
+        expected.append(sum(abs(z) > alpha))
+    assert mad_counts(features, labels, alpha, trusted=trusted).tolist() == expected
 
 
-def test_with_a_mad_of_zero_only_rows_that_differ_count():
+@pytest.mark.parametrize("trusted", [None, np.zeros(4, bool)])
+def test_with_a_mad_of_zero_only_rows_that_differ_count(trusted):
     features = np.array([[1.0, 1], [1, 1], [1, 1], [1, 5]])
-    assert mad_counts(features, np.zeros(4, int), 2).own.tolist() == [0, 0, 0, 1]
+    assert mad_counts(features, np.zeros(4, int), 2, trusted=trusted).tolist() == [0, 0, 0, 1]
 
 
-@pytest.mark.parametrize("rule", THRESHOLDS.values())
-def test_identical_rows_flag_nothing(rule):
-    counts = mad_counts(np.ones((12, 5)), np.arange(12) % 2, 1.5)
-    assert not (counts.own > rule(counts)).any()
+def test_equal_counts_flag_nothing():
+    assert otsu_threshold(np.full(9, 3)) == least_error_threshold(np.full(9, 3), np.zeros(9)) == 3
 
 
 @given(st.lists(st.integers(0, 64), min_size=2).filter(lambda values: len(set(values)) > 1))
@@ -47,18 +43,24 @@ def test_otsu_minimises_the_within_group_sum_of_squares(values):
         return sum(group.var() * len(group) for group in (own[own <= t], own[own > t]))
 
     best = min(within(t) for t in range(own.min(), own.max()))
-    assert within(otsu_threshold(Counts(own, None))) == pytest.approx(best)
+    assert within(otsu_threshold(own)) == pytest.approx(best)
 
 
-@pytest.mark.parametrize("rate", [0.02, 0.1, 0.4])
-def test_decoy_threshold_is_the_bayes_rule_of_a_known_mixture(rate):
-    values = np.arange(65)
-    right, wrong = binom.pmf(values, 64, 0.1), binom.pmf(values, 64, 0.3)
-    own = values.repeat(np.rint(1e5 * ((1 - rate) * right + rate * wrong)).astype(int))
-    bayes = values[rate * wrong < (1 - rate) * right].max()
-    assert decoy_threshold(Counts(own, np.rint(1e6 * wrong).astype(int))) == bayes
+@given(st.lists(st.tuples(st.integers(0, 20), st.floats(0, 1)), min_size=1))
+def test_least_error_threshold_equals_a_search(rows):
+    counts, wrong = map(np.array, zip(*rows, strict=True))
+    errors = [np.where(counts > t, 1 - wrong, wrong).sum() for t in range(21)]
+    assert errors[least_error_threshold(counts, wrong)] == pytest.approx(min(errors))
 
 
-def test_counts_that_look_like_decoys_flag_nothing():
-    own = np.random.default_rng(1).binomial(64, 0.2, 1000)
-    assert decoy_threshold(Counts(own, np.bincount(own, minlength=65))) == own.max()
+@given(st.lists(st.integers(0, 5), min_size=1).map(np.array), st.floats(0, 1))
+def test_a_known_share_of_the_highest_counts_is_marked(counts, share):
+    marked = highest_counts(counts, share, np.random.default_rng(1))
+    assert marked.sum() == round(share * len(counts))
+    assert counts[marked].min(initial=5) >= counts[~marked].max(initial=0)
+
+
+def test_ties_do_not_favour_the_first_rows():
+    assert (
+        200 < highest_counts(np.zeros(1000, int), 0.5, np.random.default_rng(1))[:500].sum() < 300
+    )

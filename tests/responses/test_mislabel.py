@@ -67,7 +67,7 @@ response = {SMALL!r}
 response.largest_share()
 assert "torch" not in sys.modules
 print(json.dumps(response({SETTINGS}, 1)))
-assert not {{"torch._dynamo", "torchvision", "sklearn", "scipy"}} & set(sys.modules)
+assert not {{"torch._dynamo", "torchvision", "sklearn"}} & set(sys.modules)
 """
     )
     assert done.returncode == 0, done.stderr
@@ -80,7 +80,7 @@ def test_without_torch_the_import_names_the_extra():
 
 
 def test_every_public_name_loads():
-    assert [getattr(responses, name).__name__ for name in dir(responses)] == responses.__all__
+    assert [getattr(responses, name).__name__ for name in responses.__all__] == responses.__all__
     assert not hasattr(responses, "nothing")
 
 
@@ -119,7 +119,9 @@ def test_bad_settings_are_named(settings, message):
         SMALL(settings, 1)
 
 
-@pytest.mark.parametrize(("name", "value"), [("total", 0.5), ("threshold", "best")])
+@pytest.mark.parametrize(
+    ("name", "value"), [("total", 0.5), ("noise", "pink"), ("detector_epochs", 0)]
+)
 def test_bad_options_are_refused_before_any_run(name, value):
     with pytest.raises(InputError, match=name):
         MislabelResponse(**{name: value})

@@ -92,3 +92,7 @@ def test_wrong_labels_are_uniform_over_the_other_classes():
 def test_bad_flips_are_named(labels, rate, message):
     with pytest.raises(InputError, match=message):
         flip_labels(labels, rate)
+
+
+def test_next_class_noise_wraps_around():
+    assert flip_labels([0, 1, 2], 1, noise="next", n_classes=3).tolist() == [1, 2, 0]

@@ -7,8 +7,11 @@ import torch
 from torch.distributions import Normal, kl_divergence
 
 from doaiq_stats.responses import DivergedError
+from doaiq_stats.responses.inputs import Shape
 from doaiq_stats.responses.networks import CNN, VAE
 from doaiq_stats.responses.training import Schedule, _batches, outputs, train
+
+SHAPE = Shape(28, 28)
 
 
 def trained(network, data, schedule):
@@ -18,7 +21,7 @@ def trained(network, data, schedule):
 
 def test_loop_equals_plain_pytorch(few):
     schedule = Schedule(steps=5, batch_size=200, peak_rate=0.01)
-    plain = copy.deepcopy(trained(CNN(10), few, schedule._replace(steps=0)))
+    plain = copy.deepcopy(trained(CNN(SHAPE, 10), few, schedule._replace(steps=0)))
     optimiser = torch.optim.Adam(plain.parameters(), betas=(0.9, 0.99))
     pixels = torch.tensor(few.images[:, None] / 255, dtype=torch.float32)
     for step in range(5):
@@ -26,12 +29,12 @@ def test_loop_equals_plain_pytorch(few):
         optimiser.zero_grad()
         torch.nn.CrossEntropyLoss()(plain(pixels), torch.tensor(few.labels)).backward()
         optimiser.step()
-    ours = outputs(trained(CNN(10), few, schedule), few.images)
+    ours = outputs(trained(CNN(SHAPE, 10), few, schedule), few.images)
     np.testing.assert_allclose(ours, plain(pixels).detach(), atol=1e-3)
 
 
 def test_vae_loss_weighs_the_classifier_over_the_negative_elbo(few):
-    vae = trained(VAE(10, weight_ratio=4), few, Schedule(10, 50, 0.01))
+    vae = trained(VAE(SHAPE, 10, weight_ratio=4), few, Schedule(10, 50, 0.01))
     pixels, labels = torch.tensor(few.images[:, None] / 255).float(), torch.tensor(few.labels)
     mean, log_sd = vae.encoder(pixels).chunk(2, dim=1)
     noise = torch.randn(mean.shape, generator=torch.Generator().manual_seed(2))
@@ -55,4 +58,17 @@ def test_each_pass_visits_every_image_once(size):
 
 def test_divergence_is_an_error(few):
     with pytest.raises(DivergedError, match="VAE diverged"):
-        outputs(trained(VAE(10, 1), few, Schedule(5, 50, 1e6)), few.images)
+        outputs(trained(VAE(SHAPE, 10, 1), few, Schedule(5, 50, 1e6)), few.images)
+
+
+def test_a_look_between_steps_changes_nothing_and_can_stop(few):
+    def run(steps, look):
+        network = CNN(SHAPE, 10)
+        network.layers.append(torch.nn.BatchNorm1d(10, device="meta"))
+        schedule = Schedule(steps, 50, 0.01, epoch_steps=4)
+        after_step = look and (lambda done: outputs(network, few.images).size and done == 6)
+        train(network, *few, schedule, device="cpu", random_state=1, after_step=after_step)
+        assert network.progress.item() == pytest.approx(6 / steps)
+        return outputs(network, few.images)
+
+    np.testing.assert_array_equal(run(6, None), run(12, True))

@@ -1,0 +1,61 @@
+"""The published network on 24,000 balanced MNIST images, beside the figures of Lian et al.
+
+python benchmarks/published.py MNIST_FOLDER [cpu | cuda] [jobs]
+
+A run takes about 20 s an epoch on one core.
+"""
+
+import sys
+import tempfile
+
+from harness import show
+
+import doaiq_stats as dq
+from doaiq_stats.responses import MislabelDetector, MislabelResponse
+
+RATIOS = {"weight_ratio": [1 / 250, 250]}
+RATES = {"mislabel_rate": [0.1, 0.3, 0.5]}
+
+
+def accuracy(title, folder, device, jobs, *, epochs, replicates, variants):
+    detectors = {
+        f"{counted_on}, {threshold}": MislabelDetector(
+            network="published", counted_on=counted_on, threshold=threshold, epochs=epochs
+        )
+        for counted_on, threshold in variants
+    }
+    response = MislabelResponse(
+        total=24_000, detector=detectors, cnn_epochs=1, mnist_folder=folder, device=device
+    )
+    space = dq.Space(
+        dq.Categorical("detector", list(detectors)),
+        dq.Continuous("weight_ratio", 1 / 250, 250, log=True),
+        dq.Continuous("mislabel_rate", 0.1, 0.5),
+        dq.Categorical("dataset", ["mnist"]),
+    )
+    design = dq.cross_array({"detector": list(detectors)}, RATIOS, RATES, {"dataset": ["mnist"]})
+    with tempfile.TemporaryDirectory() as scratch:
+        study = dq.Study(
+            scratch, space, design, response,
+            replicates=replicates, paired="detector", random_state=1,
+        )  # fmt: skip
+        runs, seconds = study.run(jobs=jobs), study.log().seconds.sum()
+        print(*study.notes(), f"{seconds / len(runs):.1f} s a run in each of {jobs} jobs.")
+    table = runs.pivot_table(
+        "detection_accuracy", ["detector", *RATIOS], *RATES, margins=True, observed=True
+    )
+    show(title, table.iloc[:-1].reset_index().to_dict("records"))
+
+
+if __name__ == "__main__":
+    folder, device, jobs = [*sys.argv[1:], *["cpu", "2"][len(sys.argv) - 2 :]]
+    where = folder, device, int(jobs)
+    paper = ("samples", "rate")
+    others = [
+        ("reconstructions", "rate"),
+        ("means", "rate"),
+        ("samples", "otsu"),
+        ("means", "auto"),
+    ]
+    accuracy("One epoch", *where, epochs=1, replicates=2, variants=[paper, *others])
+    accuracy("The published schedule", *where, epochs=10, replicates=2, variants=[paper])

@@ -1,0 +1,43 @@
+"""Ridge regression that predicts each row from all the others, exactly and without refitting."""
+
+import numpy as np
+
+from doaiq_stats.responses.inputs import Singles
+
+_PENALTIES = np.logspace(-3, 2, 21)[:, None]  # in units of the mean eigenvalue
+_CHUNK = 2048
+
+
+class LeaveOneOutRidge:
+    """One decomposition of the features serves any targets and any penalty.
+
+    The features' array is overwritten, since it can fill much of the memory.
+    """
+
+    def __init__(self, features: Singles) -> None:
+        features -= features.mean(axis=0, dtype=float).astype(np.float32)
+        values, vectors = np.linalg.eigh(features.T @ features)
+        self._values = values.clip(min=0).astype(float)
+        self._chunks = np.split(features, range(_CHUNK, len(features), _CHUNK))
+        for chunk in self._chunks:
+            chunk[:] = chunk @ vectors
+        self._rotated = features
+
+    def predict(self, targets: Singles) -> Singles:
+        """Each row's centred targets as the other rows predict them; both are (targets, rows)."""
+        centred = targets - targets.mean(axis=1, keepdims=True)
+        moments = centred @ self._rotated
+        weights = 1 / (self._values + self.best_penalty(centred, moments))
+        weights = weights.astype(np.float32)
+        leverages = np.concatenate([np.square(chunk) @ weights for chunk in self._chunks])
+        return ((moments * weights) @ self._rotated.T - leverages * centred) / (1 - leverages)
+
+    def best_penalty(self, centred: Singles, moments: Singles) -> float:
+        """The penalty with the least generalised cross-validation error."""
+        penalties = _PENALTIES * (self._values.mean() or 1.0)
+        weights = 1 / (self._values + penalties)
+        shrinkage = weights * self._values
+        explained = (weights * (2 - shrinkage)) @ np.square(moments).sum(axis=0)
+        residual = np.square(centred).sum(dtype=float) - explained
+        freedom = centred.shape[1] - 1 - shrinkage.sum(axis=1)
+        return float(penalties[np.argmin(residual / freedom**2), 0])

@@ -1,0 +1,64 @@
+"""What our detectors show once they are fitted."""
+
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+import pandas as pd
+from numpy.typing import ArrayLike, NDArray
+from sklearn.exceptions import NotFittedError
+
+from doaiq_stats._core.arrays import Bools
+from doaiq_stats._core.errors import InputError
+from doaiq_stats._core.estimator import Estimator
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
+_SUSPECTS_SHOWN = 10
+
+
+class Verdicts(Estimator):
+    """A score and a flag for each label."""
+
+    labels_: NDArray[Any]
+    scores_: NDArray[Any]
+    flagged_: Bools
+
+    def tidy(self) -> pd.DataFrame:
+        """One row an image: its position, label, score and flag."""
+        if not self._is_fitted():
+            raise NotFittedError(f"Call {type(self).__name__}.fit(images, labels) first.")
+        columns = {"label": self.labels_, "score": self.scores_, "flagged": self.flagged_}
+        return pd.DataFrame(columns).reset_index(names="image")
+
+    def notes(self) -> list[str]:
+        flagged = self.tidy().flagged
+        return [f"{flagged.sum():,} of {len(flagged):,} labels are flagged ({flagged.mean():.1%})."]
+
+    def summary_table(self) -> pd.DataFrame:
+        """The most suspect of the flagged images."""
+        return self.tidy().query("flagged").nlargest(_SUSPECTS_SHOWN, "score")
+
+    def plot(self, images: ArrayLike | None = None) -> "Figure":
+        """A histogram of the scores or, given the fitted images, the most suspect of them."""
+        from doaiq_stats._core.plotting import panels, plain, wrapped
+
+        table = self.tidy()
+        if images is None:
+            with panels(size=(4.5, 3)) as (figure, axes):
+                groups = [table.score[~table.flagged], table.score[table.flagged]]
+                bins = min(40, table.score.nunique())
+                axes[0, 0].hist(groups, bins=bins, stacked=True, label=["kept", "flagged"])
+                axes[0, 0].set(xlabel="score", ylabel="images")
+                axes[0, 0].legend()
+            return figure
+        suspects, images = table.nlargest(_SUSPECTS_SHOWN, "score"), np.asarray(images)
+        if len(images) != len(table):
+            raise InputError(f"Pass the {len(table):,} images of the fit; got {len(images):,}.")
+        with wrapped(len(suspects), per_row=5, size=(1.3, 1.5)) as (figure, axes):
+            for axis, row in zip(axes, suspects.itertuples(), strict=True):
+                image = np.atleast_3d(images[row.image])
+                axis.imshow(image if image.shape[2] == 3 else image.mean(axis=2), cmap="gray_r")
+                axis.set_title(f"image {row.image}\nlabel {plain(row.label)}")
+                axis.set_axis_off()
+        return figure

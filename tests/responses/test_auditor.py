@@ -1,0 +1,137 @@
+import pickle
+
+import numpy as np
+import pandas as pd
+import pytest
+from sklearn.base import clone
+from sklearn.datasets import load_digits
+from sklearn.exceptions import NotFittedError
+
+from doaiq_stats import InputError
+from doaiq_stats.responses import (
+    CleanlabDetector,
+    LabelAuditor,
+    cnn_accuracy,
+    detection_metrics,
+    draw_by_shares,
+    flip_labels,
+)
+
+UNEVEN = [0.3, 0.02, 0.1, 0.05, 0.2, 0.03, 0.1, 0.05, 0.1, 0.05]
+
+
+def f1(detector, images, labels, rate, **noise):
+    noisy = flip_labels(labels, rate, random_state=5, **noise)
+    detector.fit(images, noisy)
+    return detection_metrics(noisy != labels, detector.flagged_, detector.scores_)["f1"]
+
+
+@pytest.mark.parametrize(("noise", "rate"), [("uniform", 0.2), ("uniform", 0.5), ("next", 0.3)])
+@pytest.mark.parametrize(("name", "least"), [("mnist", 0.96), ("fashion", 0.88)])
+def test_finds_wrong_labels_and_their_rate(samples, name, least, noise, rate):
+    data = draw_by_shares(samples[name].train, UNEVEN, 2000, random_state=4)
+    auditor = LabelAuditor(random_state=1)
+    assert f1(auditor, *data, rate, noise=noise) > least
+    assert auditor.noise_rate_ == pytest.approx(rate, abs=0.04)
+    assert np.mean(auditor.suggested_labels_ == data.labels) > 1 - rate / 2
+
+
+def test_transition_table_shows_where_labels_go(samples):
+    auditor = LabelAuditor(random_state=1)
+    f1(auditor, *draw_by_shares(samples["mnist"].train, [0.1] * 10, 3000), 0.3, noise="next")
+    expected = 0.7 * np.eye(10) + 0.3 * np.roll(np.eye(10), 1, axis=1)
+    np.testing.assert_allclose(auditor.transition_, expected, atol=0.07)
+
+
+@pytest.mark.parametrize("name", ["mnist", "fashion"])
+def test_clean_labels_are_left_alone(samples, name):
+    clean = draw_by_shares(samples[name].train, UNEVEN, 2000, random_state=4)
+    assert LabelAuditor(random_state=1).fit(*clean).flagged_.mean() < 0.015
+
+
+def test_cleaning_gives_a_better_cnn(samples):
+    images, labels = draw_by_shares(samples["mnist"].train, [0.1] * 10, 2000, random_state=1)
+    noisy = flip_labels(labels, 0.3, random_state=2)
+    kept = ~LabelAuditor(random_state=3).fit(images, noisy).flagged_
+    before, after = (
+        cnn_accuracy((images[rows], noisy[rows]), samples["mnist"].test, random_state=4)
+        for rows in (slice(None), kept)
+    )
+    assert after > before + 0.02
+
+
+def test_makes_half_of_cleanlabs_errors(samples):
+    pytest.importorskip("cleanlab")
+    data = draw_by_shares(samples["mnist"].train, UNEVEN, 2000, random_state=4)
+    ours, theirs = (
+        f1(kind(random_state=1), *data, 0.3) for kind in (LabelAuditor, CleanlabDetector)
+    )
+    assert theirs > 0.8
+    assert 1 - ours < (1 - theirs) / 2
+
+
+def test_works_on_tiny_images_of_two_classes():
+    digits = load_digits(n_class=2)
+    images = (digits.images * 15).astype("uint8")
+    assert f1(LabelAuditor(random_state=1), images, digits.target, 0.2, n_classes=2) > 0.97
+
+
+def test_works_on_thirty_classes_that_differ_in_colour(samples):
+    grey, digits = samples["mnist"].train.take(slice(None, None, 3))
+    colours = np.arange(len(digits)) % 3
+    images = grey.repeat(2, axis=2)[..., None] * np.eye(3, dtype="uint8")[colours, None, None]
+    assert f1(LabelAuditor(random_state=1), images, 3 * digits + colours, 0.3, n_classes=30) > 0.95
+
+
+@pytest.mark.parametrize("level", [0, 200])
+def test_identical_images_flag_nothing(few, level):
+    auditor = LabelAuditor(random_state=1).fit(np.full_like(few.images, level), few.labels)
+    assert np.isfinite(auditor.scores_).all()
+    assert not auditor.flagged_.any()
+
+
+def test_images_that_say_nothing_flag_nothing():
+    rng = np.random.default_rng(1)
+    images, labels = rng.integers(256, size=(1000, 16, 16), dtype="uint8"), np.arange(1000) % 5
+    assert LabelAuditor(random_state=1).fit(images, labels).flagged_.mean() < 0.01
+
+
+def test_hard_images_are_not_taken_for_wrong_labels(samples):
+    images, labels = draw_by_shares(samples["fashion"].train, UNEVEN, 2000, random_state=4)
+    snowy = np.random.default_rng(1).normal(images, 900).clip(0, 255).astype("uint8")
+    auditor = LabelAuditor(random_state=1).fit(snowy, labels)
+    assert auditor.flagged_.mean() < 0.04
+    assert "too hard to estimate the noise" in auditor.summary()
+
+
+def test_a_single_blatant_error_is_found(samples):
+    images, labels = samples["fashion"].test
+    spoiled = np.where(np.arange(1000) == 0, 9, labels)  # a T-shirt as a boot
+    assert LabelAuditor(random_state=1).fit(images, spoiled).flagged_[0]
+
+
+def test_six_images_and_a_class_of_one_give_a_result(few):
+    auditor = LabelAuditor(random_state=1).fit(few.images[15:21], few.labels[15:21])
+    assert ((auditor.scores_ >= 0) & (auditor.scores_ <= 1)).all()
+
+
+def test_names_seeds_clones_and_pickles(few):
+    names = pd.Series([f"$_{9 - label}" for label in few.labels], dtype="category")
+    auditor = LabelAuditor(random_state=1).fit(few.images, names)
+    twin = clone(auditor).fit(*few)
+    assert twin.scores_.tolist() == pickle.loads(pickle.dumps(auditor)).scores_.tolist()
+    assert twin.scores_.tolist() != LabelAuditor(random_state=2).fit(*few).scores_.tolist()
+    assert auditor.transition_.index.tolist() == sorted(set(names))
+    assert list(auditor.tidy()) == ["image", "label", "score", "flagged", "suggested"]
+    assert "of 200 labels are flagged" in auditor.summary()
+    for figure in (auditor.plot(), auditor.plot(few.images)):
+        assert figure._repr_png_().startswith(b"\x89PNG")
+
+
+def test_misuse_is_named(few):
+    with pytest.raises(NotFittedError, match=r"LabelAuditor\.fit"):
+        LabelAuditor().summary()
+    with pytest.raises(InputError, match="2 or more classes"):
+        LabelAuditor().fit(few.images, few.labels * 0)
+    with pytest.raises(InputError, match="Pass the 200 images"):
+        LabelAuditor().fit(*few).plot(few.images[:5])

@@ -1,0 +1,45 @@
+import numpy as np
+import pytest
+from scipy.optimize import approx_fprime
+from scipy.special import softmax
+from sklearn.linear_model import Ridge
+
+from doaiq_stats.responses.label_noise import _misfit, infer_noise
+from doaiq_stats.responses.ridge import LeaveOneOutRidge
+
+
+@pytest.mark.parametrize("n_features", [5, 60])
+def test_ridge_equals_a_refit_without_each_row(n_features):
+    rng = np.random.default_rng(1)
+    x = rng.normal(3, 1, (40, n_features)).astype("float32")
+    y = (x[:, :2] + rng.normal(size=(40, 2))).astype("float32").T
+    ridge = LeaveOneOutRidge(x.copy())
+    x, y = x - x.mean(axis=0), y - y.mean(axis=1, keepdims=True)
+    model = Ridge(ridge.best_penalty(y, y @ ridge._rotated), fit_intercept=False)
+    refits = [
+        model.fit(np.delete(x, row, 0), np.delete(y.T, row, 0)).predict(x[[row]])[0]
+        for row in range(40)
+    ]
+    np.testing.assert_allclose(ridge.predict(y).T, refits, atol=5e-3)
+
+
+def test_gradient_equals_finite_differences():
+    rng = np.random.default_rng(1)
+    given = rng.normal(size=(3, 50)), rng.random((3, 50))
+    point = rng.normal(size=1 + 3 + 9)
+    numeric = approx_fprime(point, lambda at: _misfit(at, *given)[0], 1e-3)
+    np.testing.assert_allclose(_misfit(point, *given)[1], numeric, atol=0.02)
+
+
+def test_recovers_the_bayes_posterior_of_overlapping_normal_classes():
+    rng = np.random.default_rng(1)
+    transition = np.array([[0.7, 0.3, 0], [0.05, 0.9, 0.05], [0.2, 0.1, 0.7]])
+    shares, centres = np.array([0.5, 0.3, 0.2]), 2.5 * np.eye(3, 8)
+    classes = rng.choice(3, 10_000, p=shares)
+    features = (centres[classes] + rng.normal(size=(10_000, 8))).astype("float32")
+    labels = rng.multinomial(1, transition[classes]).argmax(axis=1)
+    bayes = softmax(features @ centres.T + np.log(shares), axis=1) * transition[:, labels].T
+    wrong = 1 - bayes[np.arange(10_000), labels] / bayes.sum(axis=1)
+    noise = infer_noise(features, labels, rounds=4)
+    np.testing.assert_allclose(noise.transition, transition, atol=0.03)
+    assert np.abs(noise.wrong - wrong).mean() < 0.015
