@@ -21,7 +21,7 @@ TableFile = Annotated[Path, typer.Argument(help="A CSV, TSV or xlsx file.")]
 
 @app.command()
 def study(
-    preset: Annotated[str, typer.Option(help="Which study of the mislabel detector.")] = "quick",
+    preset: Annotated[str, typer.Option(help="Its size: quick, medium or paper.")] = "quick",
     out: Annotated[
         Path | None, typer.Option(help="Its folder; doaiq-PRESET by default.", metavar="DIR")
     ] = None,
@@ -31,12 +31,25 @@ def study(
     scheduler: Annotated[
         str | None, typer.Option(help="A Dask scheduler to run on.", metavar="ADDRESS")
     ] = None,
+    mnist: Annotated[Path | None, typer.Option(help="MNIST's IDX files.", metavar="DIR")] = None,
+    fashion: Annotated[
+        Path | None, typer.Option(help="Fashion-MNIST's IDX files.", metavar="DIR")
+    ] = None,
+    download: Annotated[
+        Path | None, typer.Option(help="Fetch the full data sets to here.", metavar="DIR")
+    ] = None,
+    device: Annotated[str, typer.Option(help="Where torch trains: cpu or cuda.")] = "cpu",
 ) -> None:
     """Run a ready-made study and write its report. Run it again to resume."""
-    from doaiq_stats.workflows.presets import preset_study, report_study
+    from doaiq_stats.workflows.presets import preset_cost, preset_study, report_study
 
-    chosen = preset_study(preset, out or f"doaiq-{preset}")
-    typer.echo(f"{chosen.status()['pending']:,} runs to do in {chosen.folder}", err=True)
+    chosen = preset_study(
+        preset, out or f"doaiq-{preset}",
+        mnist_folder=mnist, fashion_folder=fashion, download=download, device=device,
+    )  # fmt: skip
+    pending = chosen.status()["pending"]
+    cost = preset_cost(preset, pending, jobs=jobs, device=device)
+    typer.echo(f"{pending:,} runs to do in {chosen.folder}: {cost}.", err=True)
     with _executor(scheduler) as executor:
         chosen.run(jobs=jobs, executor=executor)
     typer.echo(f"{chosen.notes()[0]} Writing the report.", err=True)

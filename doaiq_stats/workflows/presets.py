@@ -1,31 +1,134 @@
 """Ready-made studies of the mislabel detector."""
 
+import math
 from os import PathLike
 from pathlib import Path
+from typing import TYPE_CHECKING, Any, NamedTuple
 
-from doaiq_stats._core.checks import one_of
-from doaiq_stats.design import maxpro_design, paper_space
+import pandas as pd
+
+from doaiq_stats._core.checks import one_of, whole_number
+from doaiq_stats._core.errors import InputError
+from doaiq_stats.datasets.images import IMAGE_SETS, N_CLASSES
+from doaiq_stats.design import Space, cross_array, maxpro_design, paper_design, paper_space
 from doaiq_stats.study import Study
 
-PRESETS = ("quick",)
-
-_QUICK_RUNS = 400
-_SEED = 1
-
-
-def preset_study(name: str, folder: str | PathLike[str]) -> Study:
-    """The named study in a folder, new or to be resumed.
-
-    "quick" has 400 runs, each with its own class shares, noise rate and hyperparameters, on the
-    samples of MNIST and Fashion-MNIST that ship with the package.
-    """
-    one_of(name, "The preset", PRESETS)
+if TYPE_CHECKING:
     from doaiq_stats.responses import MislabelResponse
 
-    response = MislabelResponse()
-    space = paper_space(largest_share=response.largest_share())
-    design = maxpro_design(space, _QUICK_RUNS, random_state=_SEED)
-    return Study(folder, space, design, response, random_state=_SEED)
+
+class _Preset(NamedTuple):
+    """A study's size, and a run's measured seconds on an AMD EPYC core and on an NVIDIA H100."""
+
+    images: int
+    replicates: int
+    core_seconds: float
+    gpu_seconds: float
+
+
+PRESETS = {
+    "quick": _Preset(2000, 1, 0.25, 0.1),
+    "medium": _Preset(12_000, 3, 12, 0.5),
+    "paper": _Preset(24_000, 5, 100, 3),
+}
+
+_QUICK_SETTINGS = 400
+_MEDIUM_SETTINGS = 100  # for each data set
+_SEED = 1
+
+Folder = str | PathLike[str]
+
+
+def preset_study(
+    name: str,
+    folder: Folder,
+    *,
+    mnist_folder: Folder | None = None,
+    fashion_folder: Folder | None = None,
+    download: Folder | None = None,
+    device: str = "cpu",
+) -> Study:
+    """The named study in a folder, new or to be resumed. `preset_cost` says how long it takes.
+
+    "quick" has 400 runs of the default detector, each with its own class shares, noise rate and
+    hyperparameters, on the samples of MNIST and Fashion-MNIST that ship with the package.
+
+    The other two run the published network, count on sampled latents and know the noise rate.
+    "medium" trains for one epoch on 12,000 images, at 100 settings x 2 data sets x 3 replicates.
+    "paper" has the published schedule, 24,000 images and the array of 50 x 20 x 2 x 5 runs. They
+    draw from the full data sets: name the two folders of IDX files, or a folder to `download` to.
+    """
+    one_of(name, "The preset", PRESETS)
+    folders = {"mnist": mnist_folder, "fashion": fashion_folder}
+    response = _response(name, folders, download, device)
+    largest = response.largest_share()
+    if largest <= 1 / N_CLASSES:
+        raise InputError(
+            f"The {name} preset draws {response.total:,} images, but a class has only "
+            f"{round(largest * response.total):,}. Name folders that hold the full data sets."
+        )
+    space, replicates = paper_space(largest_share=largest), PRESETS[name].replicates
+    design = _design(name, space, largest)
+    return Study(folder, space, design, response, replicates=replicates, random_state=_SEED)
+
+
+def preset_cost(name: str, runs: int, *, jobs: int | None = None, device: str = "cpu") -> str:
+    """How long that many of a preset's runs should take, from timings on our hardware.
+
+    >>> preset_cost("medium", 600, jobs=2)
+    'about 60 minutes on 2 cores like those of an AMD EPYC'
+    """
+    from joblib import cpu_count
+
+    one_of(name, "The preset", PRESETS)
+    if device == "cpu":
+        cores = cpu_count() if jobs in (None, -1) else min(cpu_count(), whole_number(jobs, "jobs"))
+        seconds = math.ceil(runs / cores) * PRESETS[name].core_seconds
+        hardware = f"{cores} {'core' if cores == 1 else 'cores'} like those of an AMD EPYC"
+    else:
+        seconds, hardware = runs * PRESETS[name].gpu_seconds, "a GPU like an NVIDIA H100"
+    units = {"days": 86_400, "hours": 3600, "minutes": 60}
+    unit = next((unit for unit, length in units.items() if seconds >= 2 * length), "seconds")
+    return f"about {seconds / units.get(unit, 1):.0f} {unit} on {hardware}"
+
+
+def _response(
+    name: str, folders: dict[str, Folder | None], download: Folder | None, device: str
+) -> "MislabelResponse":
+    from doaiq_stats import responses
+    from doaiq_stats.responses.full_sets import torchvision_folder
+
+    options: dict[str, Any] = {"total": PRESETS[name].images, "device": device}
+    for dataset in IMAGE_SETS:
+        folder = folders[dataset]
+        if folder is None and download is not None:
+            folder = torchvision_folder(dataset, download, download=True)
+        if folder is None and name != "quick":
+            raise InputError(
+                f"The {name} preset needs the full data sets. Name the folder of {dataset}'s four "
+                f"IDX files (--{dataset} DIR), or a folder to fetch them into (--download DIR)."
+            )
+        options[f"{dataset}_folder"] = folder and Path(folder).expanduser().resolve()
+    if device != "cpu":
+        from doaiq_stats.responses.devices import seeded_generator
+
+        seeded_generator(device, 0)  # a wrong device would fail every run
+    if name != "quick":
+        options["detector"] = responses.MislabelDetector(
+            network="published", counted_on="samples", threshold="rate"
+        )
+        options["detector_epochs"] = 1 if name == "medium" else {"mnist": 10, "fashion": 15}
+    return responses.MislabelResponse(**options)
+
+
+def _design(name: str, space: Space, largest_share: float) -> pd.DataFrame:
+    if name == "paper":
+        return paper_design(largest_share=largest_share, random_state=_SEED)
+    if name == "quick":
+        return maxpro_design(space, _QUICK_SETTINGS, random_state=_SEED)
+    *numeric, _ = space
+    settings = maxpro_design(Space(*numeric), _MEDIUM_SETTINGS, random_state=_SEED)
+    return cross_array(settings, {"dataset": IMAGE_SETS})
 
 
 def report_study(study: Study, path: str | PathLike[str] | None = None) -> Path:
