@@ -15,6 +15,7 @@ FORMULA = r"'*[=+\-@\t\r]"
 
 _NUMBER = re.compile(r"[+\-\u2212]?(?:[.,]?\d[\d.,'\s]*(?:[eE][+-]?\d+)?\s?%?|[Ii]nf)")
 _ONE_GROUP = r"[+-]?[1-9]\d{0,2}[.,]\d{3}%?"  # 1,234 and 1.234 can each be read two ways
+_STAND_IN = r"[-.?]+|#.*[!?]"  # a dash or #DIV/0! where a number should be
 _DATE = (
     r"(?:\d{1,4}[-/. ](?:\d{1,2}|[A-Za-z]{3,9})[-/. ]\d{2,4}|[A-Za-z]{3,9} \d{1,2},? \d{4})"
     r"(?:[T ]\d.*)?"
@@ -64,7 +65,7 @@ def typed(cells: pd.Series, *, decimal: str, dayfirst: bool | None) -> pd.Series
 def _typed(cells: pd.Series, decimal: str, dayfirst: bool | None) -> pd.Series:
     if cells.empty:
         return pd.Series(dtype=float)
-    if decimal == "." and not cells.head(100).str.contains("_").any():  # Python reads 1_0 as 10
+    if decimal == "." and "_" not in "".join(cells.tolist()):  # Python reads 1_0 as 10
         with suppress(ValueError):
             return _plain_numbers(cells)
     distinct = cells.drop_duplicates()
@@ -75,7 +76,8 @@ def _typed(cells: pd.Series, decimal: str, dayfirst: bool | None) -> pd.Series:
     numeric = distinct.map(is_number).astype(bool)
     if numeric.all():
         return _written_numbers(cells, decimal)
-    if cells.isin(distinct[numeric]).mean() >= 0.5:
+    stand_ins = numeric.any() and distinct[~numeric].str.fullmatch(_STAND_IN).all()
+    if stand_ins or cells.isin(distinct[numeric]).mean() >= 0.5:
         raise _misfit(distinct[~numeric], "a number")
     return as_text(cells)
 
@@ -90,8 +92,10 @@ def _plain_numbers(cells: pd.Series) -> pd.Series:
 
 def _written_numbers(cells: pd.Series, decimal: str) -> pd.Series:
     thousands = "," if decimal == "." else r"\."
-    grouping = rf"(?<=\d)[{thousands}'\s](?=\d{{3}}(?!\d))"
-    plain = cells.str.replace(grouping, "", regex=True).str.replace("\u2212", "-")
+    gap = f"[{thousands}' \u00a0\u202f]"
+    plain = cells.str.replace("\u2212", "-")
+    grouped = plain.str.fullmatch(rf"[+-]?[1-9]\d{{0,2}}(?:{gap}\d{{3}})+(?:[{decimal}]\d*)?%?")
+    plain = plain.mask(grouped, plain[grouped].str.replace(gap, "", regex=True))
     if (stray := plain.str.contains(rf"[{thousands}']|\d\s+\d|[.,].*[.,]")).any():
         raise _misfit(cells[stray], f"a number with {decimal!r} as its decimal mark")
     percent = plain.str.endswith("%")

@@ -70,17 +70,17 @@ class Sheet:
         if file.stat().st_size > MOST_BYTES:
             raise TooLargeError(f"{file} is over {MOST_BYTES / 1e6:.0f} MB; read it with pandas.")
         if file.suffix.lower() in (".xlsx", ".xlsm"):
-            grid, self._separator = _workbook(file, sheet), ""
+            grid, self._separator, ragged = _workbook(file, sheet), "", False
         elif file.suffix.lower() in (".xls", ".ods", ".rds", ".parquet"):
             raise InputError(f"Cannot read {file.suffix} files; save {file.name} as CSV or xlsx.")
         else:
-            grid, self._separator = _delimited(file, encoding)
+            grid, self._separator, ragged = _delimited(file, encoding)
         grid = grid.fillna("").set_axis(grid.index + 1).apply(lambda column: column.str.strip())
         filled = grid != ""
         grid = grid.loc[filled.any(axis=1), filled.any(axis=0)]
         if grid.empty:
             raise InputError(f"{file} is empty.")
-        self.cells = _under_header(grid)
+        self.cells = _under_header(grid, ragged=ragged)
 
     def table(
         self,
@@ -94,11 +94,10 @@ class Sheet:
         one_of(decimal, "decimal", [None, ".", ","])
         names = list(self.cells if columns is None else columns)
         kept = {self.find(name) for name in ([text] if isinstance(text, str) else text)}
-        sample = self.cells[[name for name in names if name not in kept]]
-        sample = sample.iloc[:: 1 + len(sample) // _LINES_INSPECTED]
+        sample = [cell for name in names if name not in kept for cell in _marked(self.cells[name])]
         # Semicolons separate fields where commas mark decimals.
         likely = "," if self._separator == ";" else None
-        mark = decimal or decimal_mark(pd.Series(sample.to_numpy().ravel()), likely=likely)
+        mark = decimal or decimal_mark(pd.Series(sample, dtype=object), likely=likely)
         table = {
             name: as_text(self.cells[name]).replace("", np.nan)
             if name in kept
@@ -114,6 +113,13 @@ class Sheet:
                 f"The file has no column {name!r}; it has {listing(self.cells, most=30)}."
             )
         return found
+
+
+def _marked(column: pd.Series) -> list[str]:
+    """A sample of the cells with a point and of those with a comma, however rare either is."""
+    cells = column.tolist()
+    kinds = [[cell for cell in cells if mark in cell] for mark in ".,"]
+    return [cell for kind in kinds for cell in kind[:: 1 + len(kind) // _LINES_INSPECTED]]
 
 
 def matching_column(name: str, columns: Iterable[str]) -> str | None:
@@ -142,14 +148,15 @@ def _workbook(file: Path, sheet: str | None) -> pd.DataFrame:
     return sheets[sheet]
 
 
-def _delimited(file: Path, encoding: str) -> tuple[pd.DataFrame, str]:
+def _delimited(file: Path, encoding: str) -> tuple[pd.DataFrame, str, bool]:
+    """The cells, the separator, and whether some line has one field fewer than the widest."""
     try:
         with file.open(encoding=encoding, newline="") as stream:
-            separator, width = _separator(list(islice(stream, _LINES_INSPECTED)))
+            separator, widths = _separator(list(islice(stream, _LINES_INSPECTED)))
         grid = pd.read_csv(
             file,
             sep=separator,
-            names=range(width),
+            names=range(max(widths)),
             dtype=str,
             na_filter=False,
             skip_blank_lines=False,
@@ -163,12 +170,12 @@ def _delimited(file: Path, encoding: str) -> tuple[pd.DataFrame, str]:
         ) from None
     except (pd.errors.ParserError, csv.Error) as error:
         raise InputError(f"Cannot read {file} as a table: {str(error).strip()}") from None
-    return grid, separator
+    return grid, separator, max(widths) - 1 in widths
 
 
-def _separator(lines: list[str]) -> tuple[str, int]:
-    """The separator that gives most lines the same number of fields, and the most that any has."""
-    best = (0.0, "\t", 1)
+def _separator(lines: list[str]) -> tuple[str, list[int]]:
+    """The separator that gives most lines one number of fields, and the numbers that occur."""
+    best = (0.0, "\t", [1])
     for separator in _SEPARATORS:
         rows = csv.reader(lines, delimiter=separator, skipinitialspace=True)
         widths = Counter(len(row) for row in rows if row)
@@ -179,7 +186,7 @@ def _separator(lines: list[str]) -> tuple[str, int]:
             and 2 * agreeing >= widths.total()
             and not (separator == " " and best[0])
         ):
-            best = (agreeing, separator, max(widths))
+            best = (agreeing, separator, list(widths))
     return best[1], best[2]
 
 
@@ -197,7 +204,7 @@ def _header_position(grid: pd.DataFrame) -> int:
     return 0
 
 
-def _under_header(grid: pd.DataFrame) -> pd.DataFrame:
+def _under_header(grid: pd.DataFrame, *, ragged: bool) -> pd.DataFrame:
     position = _header_position(grid)
     header, body = grid.iloc[position], grid.iloc[position + 1 :]
     names = as_text(header).tolist()
@@ -207,7 +214,7 @@ def _under_header(grid: pd.DataFrame) -> pd.DataFrame:
     body = _without_footnotes(body).loc[:, (header != "") | (body != "").any()]
     names = as_text(header[body.columns]).tolist()
     first = body.iloc[:, 0]
-    if not names[-1] and first.is_unique and (body.iloc[:, -1] != "").all():
+    if ragged and not names[-1] and first.is_unique and (body.iloc[:, -1] != "").all():
         names = ["", *names[:-1]]  # R's write.table gives row names no header cell
     if not names[0] and first.is_unique:
         names[0] = "row"

@@ -60,9 +60,12 @@ def test_a_workbook_with_a_title_gives_the_same_table(tmp_path):
         ('x,y\n"1,234",2\n"2,500",3\n', "'1,234' the comma may mark decimals or thousands"),
         ("x;y\n0,5;0.25\n", "mixes decimal points"),
         ("day,y\n01/02/2027,1\n03/04/2027,2\n", "the day or the month may come first"),
+        ("x,y\n1,-\n2,-\n3,4\n", "'-' on line 2"),
         ("1,2\n3,4\n", "add a header"),
         ("x,x\n1,2\n", "names 'x' twice"),
         ("x,y,z\n1,2,3\n3,4,5,6\n5,6,7\n", "Line 3 has '6' in a column that the header"),
+        ("x,y,\n1,2,7\n3,4,8\n", "Line 2 has '7' in a column that the header"),
+        ('x,y\n0.5,"1234,567.5"\n', "'1234,567.5' on line 2"),
         ("\n\n", "is empty"),
     ],
 )
@@ -105,3 +108,8 @@ def test_numbers_and_formula_like_text_survive_a_round_trip(tmp_path_factory, nu
     write_csv(table, file)
     assert not any(line.split(",")[1][0] in "=+-@" for line in file.read_text().splitlines())
     pd.testing.assert_frame_equal(dq.read_table(file), table, check_exact=True)
+
+
+@pytest.mark.parametrize(("cell", "value"), [("0,125", 0.125), ("1,125", 1.125)])
+def test_a_rare_decimal_comma_is_not_taken_for_thousands(tmp_path, cell, value):
+    assert read(tmp_path, f"x;y\n1;2\n1;{cell}\n" + "1;2\n" * 1000).y[1] == value
