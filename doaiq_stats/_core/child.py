@@ -78,6 +78,7 @@ class Child:
             late = timeout is not None and time.monotonic() - started >= timeout
             with suppress(subprocess.TimeoutExpired):
                 self._process.wait(1)  # so that we report its own exit status, not our kill
+            _kill_group(self.pid)  # what it started may have outlived it
             self.close()
             if late:
                 raise ChildTimeoutError(f"it ran past the time limit of {timeout:g} s") from None
@@ -122,8 +123,11 @@ def serve(parent: int) -> None:
     """The child's main loop."""
     requests, answers = os.fdopen(os.dup(0), "rb"), os.fdopen(os.dup(1), "wb")
     # What the called code reads or prints must not touch the two pipes.
-    os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
+    nowhere = os.open(os.devnull, os.O_RDWR)
+    os.dup2(nowhere, 0)
     os.dup2(2, 1)
+    # A fork that held the pipe open, such as a data loader's, would hide our crash.
+    os.register_at_fork(after_in_child=lambda: os.dup2(nowhere, answers.fileno()))
     threading.Thread(target=_end_with, args=(parent,), daemon=True).start()
     with suppress(EOFError, BrokenPipeError, pickle.UnpicklingError):
         while True:

@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from doaiq_stats._core.cells import MISSING, is_number
 from doaiq_stats._core.checks import finite_values, require_columns
 from doaiq_stats._core.errors import InputError, listing
 from doaiq_stats._core.reading import Sheet, matching_column
@@ -70,7 +71,7 @@ def new_outcomes(
     if not responses:
         raise InputError("The results have no response column; add one for each number measured.")
     values = pd.DataFrame({name: _numbers(table[name]) for name in responses}).to_dict("records")
-    errors = table["error"].fillna("").astype(str) if "error" in table else [""] * len(table)
+    errors = _errors(table)
     stored = {
         (setting, replicate): json.loads(text)
         for setting, replicate, text in store.select(
@@ -99,6 +100,19 @@ def new_outcomes(
     if named := [f"{fault}: {listing(names)}" for fault, names in faults.items() if names]:
         raise InputError(f"Nothing was imported. Runs {'. Runs '.join(named)}.")
     return found
+
+
+def _errors(table: pd.DataFrame) -> list[str]:
+    """Why each row failed, or nothing."""
+    blank = table.reindex(columns=["error", "status"]).astype("string").fillna("")
+    errors = blank.error.mask(blank.error.str.upper().isin([*map(str.upper, MISSING), "FALSE"]), "")
+    if numbers := [error for error in errors.unique() if is_number(error)]:
+        raise InputError(
+            f"The column 'error' is for the message of a failed run, but has {numbers[0]}. "
+            "Rename the column if it is a response."
+        )
+    unexplained = (errors == "") & (blank.status.str.lower() == "failed")
+    return errors.mask(unexplained, "Marked as failed.").tolist()
 
 
 def _numbers(column: pd.Series) -> pd.Series:

@@ -4,15 +4,19 @@ The fingerprint covers the response's compiled code and, by name, the user's own
 classes, constants and data that it refers to. It cannot see inside files or installed libraries.
 """
 
+import dis
 import functools
 import hashlib
-import inspect
+import re
 import site
 import sys
 import sysconfig
+from collections import deque
 from collections.abc import Iterator, Mapping
 from contextlib import suppress
 from enum import Enum
+from importlib.util import find_spec
+from inspect import getmodule, isfunction
 from pathlib import PurePath
 from types import CodeType, FunctionType, MethodType, ModuleType
 from typing import Any
@@ -21,7 +25,10 @@ import numpy as np
 import pandas as pd
 
 _INSTALLED = (sysconfig.get_path("stdlib"), site.getusersitepackages(), *site.getsitepackages())
-_DEEPEST = 30
+_DEEPEST = 60
+_FITTING = re.compile(r"fit(_.*)?|clone|cross_val.*")
+_STREAMS = (Iterator, np.random.Generator, np.random.RandomState)  # merely using one changes it
+_TIMINGS = ("refit_time_", "cv_results_")  # of a scikit-learn search
 
 
 def fingerprint(response: Any) -> dict[str, str]:
@@ -41,6 +48,7 @@ class _Parts:
         self.digests: dict[str, str] = {}
         self._open: list[int] = []
         self._functions: set[FunctionType] = set()
+        self._refits = False
 
     def add(self, name: str, value: Any) -> None:
         text = self._describe(value) + self.digests.get(name, "")  # two modules may share a name
@@ -61,7 +69,7 @@ class _Parts:
     def _contents(self, value: Any) -> Iterator[str]:
         if isinstance(value, Mapping):
             yield from map(self._describe, value.items())
-        elif isinstance(value, list | tuple):
+        elif isinstance(value, list | tuple | deque):
             yield from map(self._describe, value)
         elif isinstance(value, set | frozenset):
             yield from sorted(map(self._describe, value))
@@ -73,41 +81,64 @@ class _Parts:
             yield self._describe((value.__func__, value.__self__))
         elif isinstance(value, functools.partial):
             yield self._describe((value.func, value.args, value.keywords))
+        elif isinstance(value, property):
+            yield self._describe(value.fget)
         elif isinstance(value, type) and is_users(value):
-            members = {k: v for k, v in vars(value).items() if callable(v) or k[0] != "_"}
+            members = {
+                name: member
+                for name, member in vars(value).items()
+                if (callable(member) or not name.startswith("__")) and not _is_cache(name, member)
+            }
             yield self._describe((members, value.__bases__))
-        elif isinstance(value, type | FunctionType | ModuleType):
+        elif isinstance(value, type | FunctionType | ModuleType | np.ufunc):
             yield value.__name__
         elif isinstance(value, bytes):
             yield hashlib.sha256(value).hexdigest()
         elif isinstance(value, pd.DataFrame):
             yield self._describe(dict(value.items()))
         elif hasattr(type(value), "__array__"):
-            with suppress(TypeError, RuntimeError):  # a tensor on a GPU, or one with gradients
-                array = np.asarray(value)
-                yield self._describe(array.tolist() if array.dtype.hasobject else array.tobytes())
-        else:
-            # Underscores mark caches and, in scikit-learn, what a fit has learned.
-            state = getattr(value, "__dict__", {})
-            public = {k: v for k, v in state.items() if "_" not in (k[:1], k[-1:])}
-            yield self._describe((type(value), public, state.get("__wrapped__")))
+            with suppress(TypeError, RuntimeError):  # a tensor of a type that NumPy lacks
+                array = np.asarray(value.detach().cpu() if hasattr(value, "detach") else value)
+                yield self._describe((array.shape, _items(array)))
+        elif not isinstance(value, _STREAMS) or is_users(type(value)):
+            yield self._describe(type(value))
+            yield self._describe(self._state(value))
+
+    def _state(self, value: Any) -> Any:
+        """What decides how an object behaves."""
+        kind, state = type(value), getattr(value, "__dict__", {})
+        if isinstance(value, staticmethod | classmethod) or "__wrapped__" in state:
+            return value.__wrapped__, state if is_users(kind) else None
+        if not hasattr(value, "__dict__"):  # slots, or a type written in C
+            with suppress(TypeError, ValueError, RuntimeError):
+                recipe = value.__reduce_ex__(2)
+                return recipe[1:3] if isinstance(recipe, tuple) else recipe
+        learns = hasattr(kind, "fit") and hasattr(kind, "get_params")
+        if learns and self._refits:  # what an earlier fit learned is about to be replaced
+            return {name: item for name, item in state.items() if "_" not in (name[0], name[-1])}
+        ours = kind.__module__.startswith("doaiq_stats.")
+        private_too = is_users(kind) or (not ours and (learns or hasattr(kind, "state_dict")))
+        call = getattr(kind.__call__, "__code__", None)
+        assigned = _names(call, "STORE_ATTR") if call and is_users(kind) else []
+        return {
+            name: item
+            for name, item in state.items()
+            if (private_too or name[0] != "_")
+            and name not in (*_TIMINGS, *assigned)
+            and not _is_cache(name, item)
+            and not isinstance(getattr(kind, name, None), functools.cached_property)
+        }
 
     def _function(self, function: FunctionType) -> str:
         code = function.__code__
         if function not in self._functions:
             self._functions.add(function)
-            names = sorted(_names_in(code))
-            outside = {
-                name: function.__globals__[name] for name in names if name in function.__globals__
-            }
-            for name, cell in zip(code.co_freevars, function.__closure__ or (), strict=True):
-                with suppress(ValueError):  # not assigned yet
-                    outside[name] = cell.cell_contents
-            for name, value in list(outside.items()):
-                if isinstance(value, ModuleType) and is_users(value):
-                    outside |= {f"{name}.{k}": v for k, v in vars(value).items() if k in names}
-            for name, value in outside.items():
-                if value is not function and not name.startswith("__"):
+            called = _names(code, "LOAD_ATTR", "LOAD_METHOD", "LOAD_GLOBAL", "IMPORT_FROM")
+            self._refits |= any(map(_FITTING.fullmatch, called))
+            # Functions come first, since any of them may refit a model.
+            outside = sorted(_outside(function).items(), key=lambda item: not isfunction(item[1]))
+            for name, value in outside:
+                if value is not function and name[:2] != "__" and not _is_cache(name, value):
                     self.add(name, value)
         # A docstring is not behaviour.
         constants = [None if item is function.__doc__ else item for item in code.co_consts]
@@ -115,17 +146,55 @@ class _Parts:
         return self._describe((code.co_code, code.co_names, constants, defaults))
 
 
-def _names_in(code: CodeType) -> set[str]:
-    nested = [_names_in(item) for item in code.co_consts if isinstance(item, CodeType)]
-    return set(code.co_names).union(*nested)
+def _outside(function: FunctionType) -> dict[str, Any]:
+    """The values that a function takes from its module, its closure and the user's modules."""
+    code, scope = function.__code__, function.__globals__
+    read = _names(code, "LOAD_GLOBAL", "LOAD_NAME")
+    found = {name: scope[name] for name in read if name in scope}
+    for name, cell in zip(code.co_freevars, function.__closure__ or (), strict=True):
+        with suppress(ValueError):  # not assigned yet
+            found[name] = cell.cell_contents
+    for name, value in list(found.items()):
+        if isinstance(value, ModuleType) and is_users(value):
+            used = _names(code, "LOAD_ATTR", "LOAD_METHOD")
+            found |= {f"{name}.{key}": item for key, item in vars(value).items() if key in used}
+    for name in _names(code, "IMPORT_NAME"):
+        with suppress(ImportError, ValueError, SyntaxError, AttributeError):
+            if _is_own_file(name, find_spec(name.partition(".")[0]).origin):  # type: ignore[union-attr]
+                found[name] = find_spec(name).loader.get_code(name)  # type: ignore[union-attr]
+    # What the function itself assigns is a counter, or is loaded on first use.
+    assigned = _names(code, "STORE_GLOBAL") + _names(code, "STORE_DEREF", nested=False)
+    return {name: value for name, value in found.items() if name not in assigned}
+
+
+def _names(code: CodeType, *operations: str, nested: bool = True) -> list[str]:
+    """The names on which code does these operations."""
+    names = {step.argval for step in dis.get_instructions(code) if step.opname in operations}
+    inner = [item for item in code.co_consts if nested and isinstance(item, CodeType)]
+    return sorted(names.union(*[_names(item, *operations) for item in inner]))
+
+
+def _items(array: np.ndarray) -> Any:
+    """An array's values: the bytes of records include padding, and of objects are addresses."""
+    if array.dtype.names:
+        return [array[field] for field in array.dtype.names]
+    return array.tolist() if array.dtype.hasobject else array.tobytes()
+
+
+def _is_cache(name: str, value: Any) -> bool:
+    return isinstance(value, dict) and "cache" in name.lower()
 
 
 def is_users(value: Any) -> bool:
     """Whether a function, class or module is the user's own, and not installed."""
-    module = inspect.getmodule(value)
+    module = getmodule(value)
     if module is None or module.__name__ == "__main__":
         return True
-    package = module.__name__.partition(".")[0]
+    return _is_own_file(module.__name__, getattr(module, "__file__", None))
+
+
+def _is_own_file(module: str, file: str | None) -> bool:
+    package = module.partition(".")[0]
     if package in sys.stdlib_module_names or package == "doaiq_stats":
         return False
-    return not (getattr(module, "__file__", None) or "").startswith(_INSTALLED)
+    return not (file or "").startswith(_INSTALLED)

@@ -69,7 +69,7 @@ class Plan:
                 "with the stored study, Study.open(folder, response)."
             )
         extended = self.with_settings(wanted.design.iloc[len(self.design) :])
-        return replace(extended, replicates=wanted.replicates)
+        return replace(extended, replicates=max(self.replicates, wanted.replicates))
 
     def _difference(self, other: "Plan") -> str | None:
         old, new = set(self.space), set(other.space)

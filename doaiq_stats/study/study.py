@@ -75,7 +75,7 @@ class Study(Result):
         replicates = whole_number(replicates, "replicates")
         wanted = Plan(space, clean_design(design, space), replicates, seed, paired)
         self._plan = stored.continued_as(wanted) if stored else wanted
-        if not stored or (len(stored.design), stored.replicates) != (len(self.design), replicates):
+        if not stored or stored.size < self._plan.size:
             with store.writing(self.folder) as file:
                 # Another process may have got there between our look and our lock.
                 stored = Plan.load(file) if file.format_version else None
@@ -177,7 +177,7 @@ class Study(Result):
         response = self._require_response()
         identity = fingerprint(response)
         with store.writing(self.folder) as file:
-            self._plan = plan = Plan.load(file)
+            plan = self._current_plan(file)
             # If the old response never worked, a mended one simply starts over.
             mended = _check_response(file, identity, allow_change=allow_changed_response)
             wanted = tables.unfinished(file, plan, failed_too=rerun_failed or mended)
@@ -214,7 +214,7 @@ class Study(Result):
         if (target := Path(path).expanduser()).exists():
             raise InputError(f"{target} exists, and may hold results. Choose another name.")
         with store.reading(self.folder) as file:
-            plan = self._plan = Plan.load(file)
+            plan = self._current_plan(file)
             table = exchange.runs_table(plan.runs(tables.unfinished(file, plan)), plan)
         write_csv(table, target)
         return table
@@ -231,7 +231,7 @@ class Study(Result):
         responses = [responses] if isinstance(responses, str) else responses
         known = self.response_names(self.results())
         with store.writing(self.folder) as file:
-            plan = self._plan = Plan.load(file)
+            plan = self._current_plan(file)
             table = exchange.returned_table(source, plan, known)
             if runs := exchange.new_outcomes(table, responses, plan, file):
                 file.add_runs(file.add_launch({}, {"platform": "imported"}), runs)
@@ -253,11 +253,8 @@ class Study(Result):
         return table[table.status == "ok"]
 
     def _current_plan(self, file: store.Store) -> Plan:
-        """The plan, read again only if another process has added to it."""
-        if file.select("SELECT coalesce(max(setting), 0) FROM runs")[0][0] >= len(
-            self._plan.design
-        ):
-            self._plan = Plan.load(file)
+        """The plan as it now stands, since another process may have added to it."""
+        self._plan = Plan.load(file)
         return self._plan
 
     def response_names(self, table: pd.DataFrame) -> list[str]:

@@ -38,7 +38,6 @@ def unfinished(store: Store, plan: Plan, *, failed_too: bool = False) -> Bools:
     wanted = np.ones((plan.replicates, len(plan.design)), dtype=bool)
     query = "SELECT replicate, setting FROM runs" + (" WHERE error IS NULL" if failed_too else "")
     done = np.array(store.select(query), dtype=np.int64).reshape(-1, 2)
-    done = done[done[:, 0] < plan.replicates]
     wanted[done[:, 0], done[:, 1]] = False
     return wanted
 

@@ -7,6 +7,8 @@ import pickle
 import threading
 import traceback
 from collections import defaultdict
+from contextlib import suppress
+from importlib import import_module
 from typing import Any, NamedTuple
 
 from doaiq_stats._core.child import Child, ChildLostError, ChildTimeoutError
@@ -86,6 +88,10 @@ def end_job(key: str) -> None:
 
 def _load(pickled_response: bytes) -> None:
     global _response
+    # Were torch first imported inside a run, that run alone would find it unseeded.
+    if b"torch" in pickled_response:
+        with suppress(ImportError):
+            import_module("torch")
     try:
         _response = pickle.loads(pickled_response)
     except Exception as error:

@@ -69,3 +69,12 @@ def test_an_import_is_all_or_nothing_and_names_every_fault(study, done):
         study.import_results(done.assign(note="fine"))
     assert study.status()["ok"] == 1
     assert study.import_results(done.assign(note="fine"), responses="score") == 7
+
+
+def test_only_a_message_or_a_status_marks_a_run_as_failed(study, done, tmp_path):
+    with pytest.raises(dq.InputError, match="Rename the column if it is a response"):
+        study.import_results(done.assign(error=0.12))
+    marked = done.assign(error=["diverged", *["NA"] * 7], status=["", "failed", *["ok"] * 6])
+    marked.to_csv(tmp_path / "done.csv")
+    study.import_results(tmp_path / "done.csv")
+    assert study.status() == {"ok": 6, "failed": 2, "pending": 0}

@@ -110,3 +110,13 @@ def test_a_response_that_kills_its_worker_on_loading_fails_no_run(tmp_path, spac
     with pytest.raises(dq.StudyError, match=r"No worker can load the response: .* status 3"):
         study.run(jobs=1)
     assert study.status() == {"ok": 0, "failed": 0, "pending": 6}
+
+
+def test_a_crash_is_seen_although_a_fork_of_the_worker_lives_on(tmp_path, space, design):
+    def response(settings, seed):
+        if os.fork() == 0:
+            time.sleep(60)
+        os._exit(3)
+
+    with pytest.warns(UserWarning, match="exited with status 3"):
+        dq.Study(tmp_path, space, design[:1], response).run(jobs=1, retries=0, timeout=30)

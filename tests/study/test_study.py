@@ -185,3 +185,22 @@ def test_a_newer_or_damaged_file_gets_a_clear_refusal(tmp_path, space, design):
     with pytest.raises(dq.StudyError, match="not a database"):
         dq.Study(tmp_path, space, design)
     assert "notes" in (tmp_path / "study.sqlite").read_text()
+
+
+def test_the_plan_never_shrinks_and_every_handle_sees_it_grow(tmp_path, space, design):
+    watcher = dq.Study(tmp_path, space, design[:2], replicates=2)
+    dq.Study(tmp_path, space, design, replicates=3)
+    assert dq.Study(tmp_path, space, design).replicates == 3
+    assert watcher.status()["pending"] == 18
+
+
+def test_torch_is_seeded_when_the_response_imports_it(tmp_path, space, design):
+    torch = pytest.importorskip("torch")
+
+    def response(settings, seed):
+        import torch
+
+        return torch.rand(1).item()
+
+    run = dq.Study(tmp_path, space, design[:1], response).run(jobs=1).iloc[0]
+    assert run.response == torch.rand(1, generator=torch.Generator().manual_seed(int(run.seed)))
