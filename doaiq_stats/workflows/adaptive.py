@@ -11,6 +11,7 @@ from doaiq_stats._core.errors import InputError
 from doaiq_stats._core.result import Result
 from doaiq_stats._core.seeds import child_seed
 from doaiq_stats.design import Categorical, cross_array
+from doaiq_stats.design.distances import coordinates, nearest_distances
 from doaiq_stats.study import Study
 from doaiq_stats.surrogate import AdditiveGP
 
@@ -18,6 +19,7 @@ if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
 _PROBES = 1000
+_CANDIDATES = 10_000
 
 
 @dataclass(frozen=True, repr=False, eq=False)
@@ -80,7 +82,24 @@ def run_adaptively(
             reason = "the accuracy is reached" if accurate else "the budget is spent"
             return AdaptiveRun(gp, pd.DataFrame(history), reason)
         seed = child_seed(study.random_state, settings)
-        more = gp.suggest(min(batch, room), goal=goal, random_state=seed)
+        more = gp.suggest(
+            min(batch, room), goal=goal, candidates=_workable(study, seed), random_state=seed
+        )
         if isinstance(paired, Categorical):
             more = cross_array(more.drop(columns=paired.name), paired)
         study.add(more)
+
+
+def _workable(study: Study, seed: int) -> pd.DataFrame | None:
+    """Settings nearer to one that worked than to one that only failed, if any only failed.
+
+    The surrogate never sees failures, so it would keep asking for runs just where they happen.
+    """
+    space, design = study.space, study.design
+    worked = design.index.isin(study.successes().setting)
+    if worked.all():
+        return None
+    pool = space.sample(_CANDIDATES, random_state=seed)
+    tried, points = (coordinates(space.encode(table), space) for table in (design, pool))
+    good, bad = (nearest_distances(tried[rows], points) for rows in (worked, ~worked))
+    return pool[good <= bad]

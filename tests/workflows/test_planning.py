@@ -46,3 +46,12 @@ def test_an_adaptive_study_resumes_on_the_same_path(tmp_path, response):
     pd.testing.assert_frame_equal(study("stopped").results(), study("whole").results())
     enough = dq.run_adaptively(study("whole"), "response", budget=500, rmse=0.2)
     assert enough.notes() == ["Stopped at 35 runs: the accuracy is reached."]
+
+
+def test_an_adaptive_study_does_not_pour_its_budget_into_failures(tmp_path, response):
+    def fragile(settings, seed):
+        return response(settings, seed) if settings["a"] < 0.75 else np.nan
+
+    study = dq.Study(tmp_path, SPACE, SPACE.sample(12, random_state=0), fragile, random_state=1)
+    dq.run_adaptively(study, "response", budget=36, batch=8, jobs=1)
+    assert (study.results().status[12:] == "failed").mean() <= 0.25
