@@ -61,7 +61,12 @@ def _as_table(block: Block, position: int) -> pd.DataFrame:
             f"Block {position} has no column names. Pass a DataFrame, a named Series, "
             "a Categorical or a dict such as {'dataset': ['mnist', 'fashion']}."
         )
-    table = pd.DataFrame(block)
+    try:
+        table = pd.DataFrame(block)
+    except ValueError:
+        raise InputError(
+            f"Block {position} needs lists of one length. To cross two lists, give each a block."
+        ) from None
     if table.empty:
         raise InputError(f"Block {position} is empty, so the cross array would have no runs.")
     return table

@@ -72,3 +72,8 @@ def test_the_papers_array_is_50_by_20_by_2():
     design.paper_space().encode(array)
     assert array[["share0", "alpha", "dataset"]].nunique().tolist() == [50, 20, 2]
     assert len(array.drop_duplicates()) == 2000
+
+
+def test_a_block_of_unequal_lists_is_explained():
+    with pytest.raises(dq.InputError, match="give each a block"):
+        dq.cross_array({"a": [1, 2], "b": [1, 2, 3]})
