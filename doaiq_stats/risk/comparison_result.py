@@ -119,7 +119,7 @@ class RiskComparison(Result):
                     "silhouettes."
                 )
             if reason := case.scored.collapse():
-                notes.append(f"{name!r} has collapsed, so its risk is the highest: {reason}.")
+                notes.append(f"{name!r} counts as collapsed, the highest risk: {reason}.")
         for first, second, winner in self.differences().iloc[:, :3].itertuples(index=False):
             if winner is None:
                 notes.append(f"Neither {first!r} nor {second!r} has the clearly lower risk.")

@@ -34,7 +34,8 @@ def checked_labels(labels: ArrayLike, name: str = "labels") -> NDArray[Any]:
             f"{name} must hold one class per point; got shape {values.shape}. "
             "Turn scores or one-hot rows into classes with argmax(axis=1)."
         )
-    if (missing := np.flatnonzero(pd.isna(values))).size:
+    # NumPy turns a NaN in a list of names into the name 'nan'.
+    if (missing := np.flatnonzero(pd.isna(labels if isinstance(labels, list) else values))).size:
         raise InputError(f"There is no value in row {listing(missing)} of {name}. Fill or drop it.")
     return values
 

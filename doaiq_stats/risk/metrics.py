@@ -39,7 +39,7 @@ class Scored(NamedTuple):
         sizes = np.bincount(codes)
         clearness = np.bincount(codes, np.abs(self.silhouettes)) / sizes
         if (merged := (clearness < _MERGED_BELOW) & (sizes >= _FEWEST_TO_JUDGE)).any():
-            return f"the points of class {listing(classes[merged])} are as near to another class"
+            return f"class {listing(classes[merged])} does not stand apart from its nearest one"
         if self.silhouettes.mean() <= 0:
             return "the mean silhouette is not above 0"
         if self.right is not None and (np.bincount(codes, self.right) / sizes).sum() < _NEAR_CHANCE:

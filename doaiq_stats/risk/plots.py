@@ -22,7 +22,9 @@ def histograms(silhouettes: Mapping[Hashable, Floats], *, bins: int, per_row: in
     with wrapped(len(silhouettes), per_row=per_row, sharex=True, sharey=True) as (figure, axes):
         for axis, (name, values) in zip(axes, silhouettes.items(), strict=True):
             shares = silhouette_histogram(values, bins=bins).share
-            axis.stairs(shares, np.linspace(-1, 1, bins + 1), fill=True)
+            # Without an outline, a peak narrower than a pixel would not be drawn.
+            outline = {"edgecolor": COLOURS[0], "linewidth": 0.6}
+            axis.stairs(shares, np.linspace(-1, 1, bins + 1), fill=True, **outline)
             axis.set(title=plain(name), yscale="log")
         figure.supxlabel("silhouette")
         figure.supylabel("share of points")

@@ -39,7 +39,7 @@ def test_a_collapsed_model_never_has_the_lower_risk(clusters):
     )
     assert comparison.differences().lower_risk.tolist() == ["mediocre"] * 6 + [None] * 15
     assert comparison.tidy().risk.idxmin() == 0
-    assert "'noise' has collapsed" in str(comparison)
+    assert "'noise' counts as collapsed" in str(comparison)
 
 
 def test_low_entropy_does_not_win_against_higher_accuracy(clusters):

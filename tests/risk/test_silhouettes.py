@@ -100,6 +100,7 @@ def test_takes_tables_names_and_tensors(clusters):
         ([[1], [2], [np.inf]], [0, 0, 1], "NaN or infinite in row 2"),
         ([[1], [2]], ["a", "a"], "Every point has the label 'a'"),
         ([[1], [2], [3]], [0, None, 1], "no value in row 1 of labels"),
+        ([[1], [2], [3]], ["a", "b", np.nan], "no value in row 2 of labels"),
         ([[1], [2]], [0, 1, 1], "2 rows in the embedding but 3 labels"),
         ([[1], [2]], [[0, 1], [1, 0]], "argmax"),
         ([1, 2], [0, 1], "one row a point"),

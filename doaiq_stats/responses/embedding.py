@@ -1,0 +1,113 @@
+"""Embeddings from the user's own torch module."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any, NamedTuple
+
+import numpy as np
+import torch
+from numpy.typing import NDArray
+from torch import Tensor, nn
+
+from doaiq_stats._core.checks import whole_number
+from doaiq_stats._core.errors import InputError, listing
+
+
+class Embedding(NamedTuple):
+    """Each input's latent vector and, if the module gives class scores, the best one's position."""
+
+    vectors: NDArray[np.floating]
+    predictions: NDArray[np.int64] | None
+
+
+@torch.no_grad()
+def embed(
+    module: nn.Module, inputs: Any, *, layer: str | None = None, batch_size: int = 256
+) -> Embedding:
+    """Run a trained module, and keep its latent vectors and its predictions.
+
+    The latent vector is what enters the last `nn.Linear` that runs, which in most classifiers is
+    the head. Otherwise name the `layer` whose output it is, as in `module.named_modules()`. For a
+    module without a head, `layer=""` takes its own output, and there are no predictions.
+
+    `inputs` is an array or tensor, prepared as for training, or a DataLoader that does not shuffle.
+    The module runs on its own device in evaluation mode, and is left as it was.
+
+    >>> model = nn.Sequential(nn.Linear(8, 3), nn.Tanh(), nn.Linear(3, 5))
+    >>> vectors, predictions = embed(model, np.zeros((100, 8)))
+    >>> vectors.shape, predictions.shape
+    ((100, 3), (100,))
+    """
+    if not isinstance(module, nn.Module):
+        raise InputError(f"module must be a torch.nn.Module; got {type(module).__name__}.")
+    weight = next(module.parameters(), torch.empty(0))
+    vectors, predictions = [], []
+    with _watching(module, layer) as seen:
+        for batch in _batches(inputs, whole_number(batch_size, "batch_size")):
+            seen.clear()
+            dtype = weight.dtype if batch.is_floating_point() else None
+            # A copy, since a module may work in place.
+            output = module(batch.to(weight.device, dtype, copy=True))
+            if not seen or not isinstance(seen[0], Tensor) or len(seen[0]) != len(batch):
+                raise InputError(
+                    f"{'No nn.Linear' if layer is None else f'Layer {layer!r} never'} gave one "
+                    f"vector an input. Name one of these as layer=: {_layer_names(module)}."
+                )
+            latent = seen[0].reshape(len(batch), -1)
+            vectors.append(latent.to("cpu", torch.promote_types(latent.dtype, torch.float32)))
+            scores = getattr(output, "logits", output)
+            scored = isinstance(scores, Tensor) and scores.ndim == 2 and scores.shape[1] > 1
+            if scored and layer != "":
+                predictions.append(scores.argmax(dim=1).cpu())
+    if not vectors:
+        raise InputError("There are no inputs to embed.")
+    classes = torch.cat(predictions).numpy() if predictions else None
+    return Embedding(torch.cat(vectors).numpy(), classes)
+
+
+@contextmanager
+def _watching(module: nn.Module, layer: str | None) -> Iterator[list[Any]]:
+    """Evaluation mode, and a list whose one item is the latest latent batch."""
+    parts = dict(module.named_modules())
+    if layer is not None and layer not in parts:
+        raise InputError(f"The module has no layer {layer!r}. It has {_layer_names(module)}.")
+    seen: list[Any] = []
+
+    def keep(part: nn.Module, arguments: tuple[Any, ...], output: Any) -> None:
+        latent = arguments[0] if layer is None else output
+        seen[:] = [latent.clone() if isinstance(latent, Tensor) else latent]
+
+    linear = [part for part in parts.values() if isinstance(part, nn.Linear)]
+    hooks = [
+        part.register_forward_hook(keep) for part in (linear if layer is None else [parts[layer]])
+    ]
+    modes = {part: part.training for part in parts.values()}
+    try:
+        module.eval()
+        yield seen
+    finally:
+        for hook in hooks:
+            hook.remove()
+        for part, mode in modes.items():
+            part.training = mode
+
+
+def _layer_names(module: nn.Module) -> str:
+    return listing(reversed(dict(module.named_modules())), most=20)
+
+
+def _batches(inputs: Any, size: int) -> Iterator[Tensor]:
+    if isinstance(inputs, torch.utils.data.DataLoader):
+        shufflers = (torch.utils.data.RandomSampler, torch.utils.data.SubsetRandomSampler,
+                     torch.utils.data.WeightedRandomSampler)  # fmt: skip
+        if isinstance(inputs.sampler, shufflers) or inputs.drop_last:
+            raise InputError(
+                "The DataLoader shuffles or drops rows, so the vectors would not match their "
+                "labels. Make one with shuffle=False and drop_last=False."
+            )
+        yield from (batch[0] if isinstance(batch, list | tuple) else batch for batch in inputs)
+        return
+    rows = inputs if isinstance(inputs, Tensor) else np.asarray(inputs)
+    for start in range(0, len(rows), size):
+        part = rows[start : start + size]
+        yield part if isinstance(part, Tensor) else torch.from_numpy(part.copy())

@@ -1,0 +1,223 @@
+"""What `risk_grid` returns: the paper's tables and figures."""
+
+from dataclasses import dataclass
+from itertools import product
+from os import PathLike
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import pandas as pd
+from numpy.typing import NDArray
+
+from doaiq_stats._core.checks import one_of
+from doaiq_stats._core.result import Result
+from doaiq_stats.datasets.images import Images
+from doaiq_stats.risk import compare_risk, silhouette, silhouette_split, split_agreement
+from doaiq_stats.risk.agreement import SplitAgreement
+from doaiq_stats.risk.comparison_result import RiskComparison
+from doaiq_stats.risk.difficulty import DifficultySplit
+from doaiq_stats.risk.entropy import BINS
+from doaiq_stats.study import Study
+from doaiq_stats.workflows.risk_runs import FIGURES, TEST_SETS, ArrayFolder, rows_of_test_sets
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
+_LOSSES = ("softmax", "arcface")
+_TRAINING_SETS = ("original", "easy")
+_CELL = ["network", "loss", "training", "test", "epochs"]
+# The training and test sets of the rows of the paper's Table 2.
+_PAPER_ROWS = [*(("original", test) for test in TEST_SETS), ("easy", "difficult")]
+
+
+@dataclass(repr=False, eq=False)
+class RiskGrid(Result):
+    """The finished `study`, with the votes that split its training and test images."""
+
+    study: Study
+    training_split: DifficultySplit
+    test_split: DifficultySplit
+    epochs: tuple[int, ...]
+    _test_images: Images
+    _classes: NDArray[Any]
+    _arrays: ArrayFolder
+
+    title = "Model risk on easy and difficult images"
+
+    def tidy(self) -> pd.DataFrame:
+        """One row for each training, test set and epoch count.
+
+        `full_entropy` uses the whole test set, as the paper does. `entropy` is at the size of the
+        smallest test set, and `risk` is as in `risk_metrics`.
+        """
+        runs, parts = self.study.results(), []
+        for test, epochs in product(TEST_SETS, self.epochs):
+            columns = {"training_accuracy": runs[f"training_accuracy_{epochs}"]}
+            columns |= {name: runs[f"{name}_{test}_{epochs}"] for name in FIGURES}
+            cell = runs[[*_CELL[:3], "replicate"]].assign(test=test, epochs=epochs)
+            parts.append(cell[[*_CELL, "replicate"]].assign(**columns))
+        table = pd.concat(parts).sort_index(kind="stable").reset_index(drop=True)
+        return table.astype({"collapsed": bool} | dict.fromkeys(_CELL[:3], str))
+
+    def table1(self) -> pd.DataFrame:
+        """Accuracy after training on easy images: on the difficult test images, and on its own."""
+        table = self._means().query("training == 'easy' and test == 'difficult'")
+        table = table.rename(columns={"accuracy": "difficult_accuracy"})
+        columns = ["network", "loss", "epochs", "difficult_accuracy", "training_accuracy"]
+        return table[columns].sort_values("network", kind="stable", ignore_index=True)
+
+    def table2(self) -> pd.DataFrame:
+        """VGG8's entropy in nats, beside its accuracy and mean silhouette."""
+        table = self._means().query("network == 'vgg8'")
+        return table[[*_CELL[1:], *FIGURES]].reset_index(drop=True)
+
+    def _means(self) -> pd.DataFrame:
+        cells = self.tidy().drop(columns="replicate").groupby(_CELL, sort=False)
+        return cells.mean().assign(collapsed=cells.collapsed.sum()).reset_index()
+
+    def case(
+        self,
+        loss: str = "softmax",
+        training: str = "original",
+        test: str = "original",
+        *,
+        epochs: int | None = None,
+        replicate: int = 0,
+    ) -> tuple[NDArray[Any], NDArray[Any], NDArray[Any]]:
+        """VGG8's embedding, the labels and its predictions; by default after the last epoch."""
+        epochs = self.epochs[-1] if epochs is None else epochs
+        one_of(loss, "loss", _LOSSES)
+        one_of(training, "training", _TRAINING_SETS)
+        one_of(test, "test", TEST_SETS)
+        one_of(epochs, "epochs", self.epochs)
+        one_of(replicate, "replicate", range(self.study.replicates))
+        arrays = self._load("vgg8", loss, training, replicate)
+        rows = rows_of_test_sets(self.test_split.difficult)[test]
+        predictions = self._classes[arrays[f"predictions_{epochs}"]]
+        return arrays[f"embedding_{epochs}"][rows], self.test_split.labels[rows], predictions[rows]
+
+    def _load(self, network: str, loss: str, training: str, replicate: int) -> dict[str, Any]:
+        runs = self.study.results().set_index([*_CELL[:3], "replicate"], drop=False)
+        run = next(runs.loc[[(network, loss, training, replicate)]].itertuples())
+        return self._arrays.load(run, _CELL[:3])
+
+    def compare(self, test: str = "difficult", **which: Any) -> RiskComparison:
+        """The four VGG8s on one test set, with intervals. `which` is `epochs` or `replicate`."""
+        cases: dict[Any, Any] = {
+            f"{loss}, {training} training": self.case(loss, training, test, **which)
+            for loss, training in product(_LOSSES, _TRAINING_SETS)
+        }
+        return compare_risk(cases, random_state=self.study.random_state)
+
+    def shortcut(self, loss: str = "softmax", **which: Any) -> SplitAgreement:
+        """How far the vote on the test images agrees with a split by one VGG8's silhouettes.
+
+        The second split calls as many images difficult as the vote does.
+        """
+        embedding, labels, _ = self.case(loss, **which)
+        share = float(self.test_split.difficult.mean())
+        return split_agreement(self.test_split, silhouette_split(embedding, labels, share=share))
+
+    def summary_table(self) -> pd.DataFrame:
+        return self._means()
+
+    def notes(self) -> list[str]:
+        splits = {"training": self.training_split, "test": self.test_split}
+        return [
+            *(f"Of the {name} images, {split.notes()[0]}" for name, split in splits.items()),
+            self.test_split.rule[0],
+            self._reading(),
+        ]
+
+    def _reading(self) -> str:
+        size = min(self.test_split.easy.sum(), self.test_split.difficult.sum())
+        return (
+            f"Figures are means over {self.study.replicates} training(s), and collapsed counts "
+            f"them. Entropies are in nats: full_entropy of the whole test set, and entropy at "
+            f"{size:,} images, where the test sets can be compared."
+        )
+
+    def plot_confusions(self) -> "Figure":
+        """How VGG8 trained on easy images confuses the difficult ones, with examples."""
+        from doaiq_stats.risk.plots import confusions
+
+        cases = {loss: self.case(loss, "easy", "difficult") for loss in _LOSSES}
+        return confusions(
+            self._test_images[self.test_split.difficult],
+            cases["softmax"][1],
+            {loss: case[2] for loss, case in cases.items()},
+            "Softmax: easy training, difficult test",
+        )
+
+    def plot_latent_spaces(self) -> "Figure":
+        """The test images in each VGG8's three latent dimensions."""
+        from doaiq_stats.risk.plots import latent_spaces
+
+        embeddings = {
+            f"{loss}, {training} training": self.case(loss, training)[0]
+            for loss, training in product(_LOSSES, _TRAINING_SETS)
+        }
+        return latent_spaces(embeddings, self.test_split.labels, self.test_split.difficult)
+
+    def plot(self) -> "Figure":
+        """The silhouette histograms of the paper's four pairs of training and test sets."""
+        from doaiq_stats.risk.plots import histograms
+
+        silhouettes: dict[Any, Any] = {
+            f"{loss}: {training} training, {test} test": silhouette(
+                *self.case(loss, training, test)[:2]
+            )
+            for (training, test), loss in product(_PAPER_ROWS, _LOSSES)
+        }
+        return histograms(silhouettes, bins=BINS, per_row=2)
+
+    def figures(self) -> list["Figure"]:
+        return [self.plot_confusions(), self.plot_latent_spaces(), self.plot()]
+
+    def report(self, path: str | PathLike[str] | None = None) -> Path:
+        """Write the tables and figures as one page, by default `report.html` in the folder."""
+        from doaiq_stats.reporting import report
+
+        shown = f"Pictures and intervals are of the first training, at epoch {self.epochs[-1]}."
+        parts = [
+            _Part(
+                "The vote",
+                self.notes()[:-1],
+                self.test_split.summary_table(),
+                [self.test_split.plot()],
+            ),
+            _Part("Table 1: accuracy after training on easy images", [], self.table1()),
+            _Part("Table 2: entropy of the silhouettes", [self._reading()], self.table2()),
+            _Part("Confusions, latent spaces and silhouettes", [shown], pictures=self.figures()),
+            _Part.of("Which model copes with the difficult images?", self.compare()),
+            _Part.of("Can one model's silhouettes replace the vote?", self.shortcut()),
+        ]
+        return report(*parts, path=path or self.study.folder / "report.html", title=self.title)
+
+
+class _Part(Result):
+    """One section of the report."""
+
+    def __init__(
+        self,
+        title: str,
+        text: list[str],
+        table: pd.DataFrame | None = None,
+        pictures: list["Figure"] | None = None,
+    ) -> None:
+        self.title = title  # type: ignore[misc]
+        self.text, self.pictures = text, pictures or []
+        self.table = pd.DataFrame() if table is None else table
+
+    @classmethod
+    def of(cls, title: str, result: Result) -> "_Part":
+        return cls(title, result.notes(), result.summary_table())
+
+    def tidy(self) -> pd.DataFrame:
+        return self.table
+
+    def notes(self) -> list[str]:
+        return self.text
+
+    def figures(self) -> list["Figure"]:
+        return self.pictures
