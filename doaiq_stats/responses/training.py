@@ -11,7 +11,6 @@ import numpy as np
 import torch
 from numpy.typing import NDArray
 from torch import Tensor, nn
-from torch.optim.adam import adam
 
 from doaiq_stats._core.arrays import Ints
 from doaiq_stats._core.checks import whole_number
@@ -159,13 +158,13 @@ def one_thread() -> Iterator[None]:
 
 
 class _Adam:
-    """torch's fused Adam without `torch.optim.Adam`, which spends a second importing a compiler."""
+    """torch's fused Adam kernel alone: `torch.optim` imports a compiler and slows small steps."""
 
     def __init__(self, weights: list[Tensor], betas: tuple[float, float]) -> None:
         self.weights, self.betas = weights, betas
         self.means = [torch.zeros_like(weight) for weight in weights]
         self.squares = [torch.zeros_like(weight) for weight in weights]
-        self.steps = [weight.new_zeros(()) for weight in weights]
+        self.step = weights[0].new_zeros(())
         # A tensor, so that a recorded step reads its current value. CUDA wants it in float32.
         self.rate = weights[0].new_zeros((), dtype=torch.float64 if weights[0].is_cpu else None)
 
@@ -173,10 +172,11 @@ class _Adam:
         loss.backward()
         gradients = [weight.grad for weight in self.weights if weight.grad is not None]
         with torch.no_grad():
-            adam(
-                self.weights, gradients, self.means, self.squares, [], self.steps,
+            torch._fused_adam_(
+                self.weights, gradients, self.means, self.squares, [],
+                [self.step.add_(1)] * len(self.weights),
                 lr=self.rate, beta1=self.betas[0], beta2=self.betas[1], eps=1e-8, weight_decay=0.0,
-                fused=True, amsgrad=False, maximize=False,
+                amsgrad=False, maximize=False,
             )  # fmt: skip
         for weight in self.weights:
             weight.grad = None
