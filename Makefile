@@ -6,7 +6,7 @@ export RPY2_CFFI_MODE := ABI
 # Each test worker has a core, so it and its R get one thread.
 ONE_THREAD := OMP_NUM_THREADS=1 OPENBLAS_NUM_THREADS=1 MKL_NUM_THREADS=1
 
-.PHONY: demo test lint r
+.PHONY: demo test lint r vignettes api bench
 
 demo: .venv/has-torch
 	$(BIN)/doaiq study --preset quick
@@ -24,6 +24,17 @@ lint: .venv/has-dev
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 
+vignettes: .venv/has-dev
+	$(BIN)/python scripts/set_up_r.py --if-needed
+	$(BIN)/python scripts/render_vignettes.py
+
+api: .venv/has-dev
+	$(BIN)/python scripts/write_api.py
+
+bench: .venv/has-bench
+	$(BIN)/python scripts/set_up_r.py --if-needed
+	$(BIN)/python benchmarks/run.py $(ONLY)
+
 $(BIN)/python:
 	$(PYTHON) -m venv .venv
 
@@ -37,4 +48,8 @@ $(BIN)/python:
 
 .venv/has-dev: pyproject.toml | $(BIN)/python
 	$(BIN)/python -m pip install --quiet --editable ".[torch,r,dask,vignettes,dev]"
+	touch $@
+
+.venv/has-bench: pyproject.toml | $(BIN)/python
+	$(BIN)/python -m pip install --quiet --editable ".[torch,r,dask,bench]"
 	touch $@

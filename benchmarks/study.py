@@ -13,6 +13,7 @@ import time
 from contextlib import nullcontext, suppress
 from pathlib import Path
 
+import psutil
 from harness import measure, show
 
 import doaiq_stats as dq
@@ -84,65 +85,45 @@ def large(folder: Path) -> None:
     )
 
 
-def kills(folder: Path, *, on_dask: bool) -> None:
-    """Kill the main process or a worker at 50 random moments, and compare the final table."""
-    import psutil
+def local_cluster():
     from distributed import LocalCluster
 
-    cluster = (
-        LocalCluster(
-            2,
-            threads_per_worker=1,
-            host="127.0.0.1",
-            dashboard_address="127.0.0.1:0",
-            silence_logs=50,
-        )
-        if on_dask
-        else None
-    )
-    command = [
-        sys.executable,
-        __file__,
-        "victim",
-        str(folder / "killed"),
-        cluster.scheduler_address if cluster else "",
-    ]
-    rng, counts = random.Random(0), {"main": 0, "worker": 0}
-    study(folder / "killed", 2500)
-    with cluster or nullcontext():
-        process = subprocess.Popen(command)
-        while sum(counts.values()) < 50:
-            done = dq.Study.open(folder / "killed").status()["ok"]
-            while dq.Study.open(folder / "killed").status()["ok"] == done:
+    addresses = {"host": "127.0.0.1", "dashboard_address": "127.0.0.1:0"}
+    return LocalCluster(2, threads_per_worker=1, silence_logs=50, **addresses)
+
+
+def worker_pids(process: subprocess.Popen, cluster) -> list[int]:
+    if cluster is None:
+        return [child.pid for child in psutil.Process(process.pid).children()]
+    cluster.wait_for_workers(2, timeout=60)  # Dask does not replace one that dies while starting
+    return [nanny.pid for nanny in cluster.workers.values() if nanny.pid]
+
+
+def kills(folder: Path, *, on_dask: bool) -> None:
+    """Kill the main process or a worker at 50 random moments, and compare the final table."""
+    runs = 4000 if on_dask else 1500
+    killed, rng, counts = study(folder / "killed", runs), random.Random(0), {"main": 0, "worker": 0}
+    with local_cluster() if on_dask else nullcontext() as cluster:
+        address = cluster.scheduler_address if cluster else ""
+        command = [sys.executable, __file__, "victim", str(killed.folder), address]
+        process = subprocess.Popen(command, stderr=subprocess.DEVNULL)
+        while sum(counts.values()) < 50 and process.poll() is None:
+            done, deadline = killed.status()["ok"], time.monotonic() + 60
+            while killed.status()["ok"] == done and time.monotonic() < deadline:
                 time.sleep(0.05)
             time.sleep(0.1 * rng.random())
             if rng.random() < 0.5:
                 process.kill()
                 process.wait()
-                process = subprocess.Popen(command)
+                process = subprocess.Popen(command, stderr=subprocess.DEVNULL)
                 counts["main"] += 1
                 continue
-            pids = (
-                [w.pid for w in cluster.workers.values() if w.pid]
-                if cluster
-                else [child.pid for child in psutil.Process(process.pid).children()]
-            )
             with suppress(ProcessLookupError, IndexError):
-                os.kill(rng.choice(pids), signal.SIGKILL)
+                os.kill(rng.choice(worker_pids(process, cluster)), signal.SIGKILL)
                 counts["worker"] += 1
-        process.wait()
-    killed, whole = dq.Study.open(folder / "killed").results(), study(folder / "whole", 2500).run()
-    show(
-        "Kills",
-        [
-            counts
-            | {
-                "runs": len(killed),
-                "failed": (killed.status != "ok").sum(),
-                "same table": killed.equals(whole),
-            }
-        ],
-    )
+        process.wait(300)
+    same = killed.results().equals(study(folder / "whole", runs).run())
+    show(f"Kills{' on Dask' * on_dask}", [counts | killed.status() | {"same table": same}])
 
 
 def victim(folder: str, scheduler: str) -> None:

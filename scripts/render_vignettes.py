@@ -16,9 +16,11 @@ from nbconvert.preprocessors import ExecutePreprocessor
 from pygments.formatters import HtmlFormatter
 from traitlets.config import Config
 
+import r_bridge
+
 ROOT = Path(__file__).resolve().parent.parent
 OUT = ROOT / "build" / "vignettes"
-FIRST = "getting_started"
+FIRST, NEEDS_R = "getting_started", "for_r_users"
 
 PAGE = """<!DOCTYPE html>
 <html lang="en"><head><meta charset="utf-8"><title>{title}</title>
@@ -76,6 +78,9 @@ def write(name: str, title: str, body: str) -> None:
 if __name__ == "__main__":
     OUT.mkdir(parents=True, exist_ok=True)
     scripts = sorted((ROOT / "vignettes").glob("*.py"), key=lambda s: (s.stem != FIRST, s.stem))
+    if not r_bridge.available():
+        print(f"Leaving out {NEEDS_R}, as R was not found.")
+        scripts = [script for script in scripts if script.stem != NEEDS_R]
     for script in scripts:
         if script.stem in (sys.argv[1:] or [script.stem]):
             print(f"Running {script.name}", flush=True)

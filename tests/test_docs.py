@@ -1,5 +1,6 @@
 import os
 import re
+import runpy
 import subprocess
 import sys
 from pathlib import Path
@@ -33,3 +34,8 @@ def test_links_lead_somewhere(page):
         if anchor:
             headings = re.findall(r"^#+ (.*)", linked.read_text(), re.MULTILINE)
             assert anchor in [re.sub(r"[^\w -]", "", h.lower()).replace(" ", "-") for h in headings]
+
+
+def test_the_api_reference_is_complete_and_current():
+    written = runpy.run_path(str(ROOT / "scripts" / "write_api.py"))["page"]()
+    assert (ROOT / "docs" / "api.md").read_text() == written, "Run `make api`."
