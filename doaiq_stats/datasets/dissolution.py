@@ -23,9 +23,9 @@ _BATCH_SD, _TABLET_SD, _READING_SD = (0.008, 0.04, 0.02), (0.012, 0.04, 0.02), 1
 
 
 def _log_parameters(coded: Floats, effects: Floats) -> Floats:
-    """A quadratic, but for a polymer effect that levels off and an asymptote that is bounded."""
+    """A quadratic, but for an asymptote that is bounded and a cubic effect of total polymer."""
     share, total, force = coded.T
-    terms = [share, np.tanh(total) / np.tanh(1), force, share * total, total * force, force**2]
+    terms = [share, total, force, share * total, total * force, force**2, total - total**3]
     asymptote, scale, shape = effects @ terms
     return np.column_stack(
         [np.log(100 / (1 + np.exp(-3 - asymptote))), np.log(150) + scale, np.log(1.3) + shape]
@@ -59,14 +59,20 @@ class SimulatedDissolution:
 
 
 def simulate_dissolution(
-    *, batches: int = 2, tablets: int = 6, noise: float = 1.0, random_state: RandomState = None
+    *,
+    batches: int = 2,
+    tablets: int = 6,
+    noise: float = 1.0,
+    misfit: float = 1.0,
+    random_state: RandomState = None,
 ) -> SimulatedDissolution:
     """A simulated experiment of 16 settings, and a brand to match. None of it was measured.
 
     Each setting has `batches` batches of `tablets` tablets, read at four times. `polymer_a`
     (0.725 to 0.825) and `polymer_b` sum to 1; `total_polymer` runs from 0.12 to 0.16 and `force`
     from 1,500 to 2,500. Each seed draws its own effects, and hides the brand's recipe away from
-    the centre. Batches, tablets and readings all vary, by amounts that `noise` scales. The column
+    the centre. Batches, tablets and readings all vary, by amounts that `noise` scales. `misfit`
+    scales an effect that the design can hardly see and no quadratic can follow. The column
     `simulated` keeps the label through any export.
 
     >>> study = simulate_dissolution(random_state=1)
@@ -79,6 +85,7 @@ def simulate_dissolution(
     rng = generator(random_state)
     typical = [[0, -0.3, 0, 0, 0, 0], [0.35, 0.45, 0.2, 0, 0, 0], [0, 0.12, 0, 0, 0, 0]]
     effects = rng.normal(typical, [[0.12], [0.08], [0.05]])
+    effects = np.column_stack([effects, 0.3 * finite_number(misfit, "misfit") * effects[:, 1]])
     recipe = rng.choice([-1, 1]) * rng.uniform(0.3, 0.9, (1, 3))
     brand = _log_parameters(recipe, effects)
 

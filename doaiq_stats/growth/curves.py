@@ -1,0 +1,93 @@
+"""The Weibull curve, and many groups' readings collapsed to one mean a time.
+
+Parameters travel as `theta`: the logs of the asymptote, scale and shape, and then the lag.
+"""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from doaiq_stats._core.arrays import Floats, Ints
+
+PARAMETERS = ("asymptote", "scale", "shape", "lag")
+ASYMPTOTE, SCALE, SHAPE, LAG = range(4)
+
+
+def natural(theta: Floats) -> Floats:
+    """The parameters in the data's own units."""
+    return np.concatenate([np.exp(theta[..., :LAG]), theta[..., LAG:]], axis=-1)
+
+
+def _log_hazard(theta: Floats, time: Floats) -> Floats:
+    """shape * log((time - lag) / scale), kept where exp can follow. The lag is optional."""
+    elapsed = time - theta[..., LAG] if theta.shape[-1] > LAG else time
+    logs = np.log(np.where(elapsed > 0, elapsed, 1)) - theta[..., SCALE]
+    shape = np.exp(np.minimum(theta[..., SHAPE], 50))
+    return np.where(elapsed > 0, np.clip(shape * logs, -700, 50), -np.inf)
+
+
+def weibull(theta: Floats, time: Floats) -> Floats:
+    """asymptote * (1 - exp(-((time - lag) / scale) ** shape)); the arguments broadcast."""
+    return -np.exp(theta[..., ASYMPTOTE]) * np.expm1(-np.exp(_log_hazard(theta, time)))
+
+
+def gradient(theta: Floats, time: Floats) -> Floats:
+    """The curve's derivatives by `theta`, one row a time. The first is the curve itself."""
+    logs = np.maximum(_log_hazard(theta, time), -700)
+    slope = np.exp(theta[:, ASYMPTOTE] + logs - np.exp(logs)) * (logs > -700)
+    by_scale = -slope * np.exp(np.minimum(theta[:, SHAPE], 50))
+    columns = [weibull(theta, time), by_scale, slope * logs]
+    if theta.shape[1] > LAG:
+        columns.append(by_scale / np.where(time > theta[:, LAG], time - theta[:, LAG], 1))
+    return np.column_stack(columns)
+
+
+@dataclass(frozen=True)
+class Curves:
+    """One cell for each curve and time, sorted by both. Least squares needs nothing more."""
+
+    curve: Ints
+    time: Floats
+    mean: Floats
+    weight: Floats
+    within: Floats  # for each curve, the sum of squares about its cells' means
+    readings: Ints
+
+    @classmethod
+    def collapse(
+        cls, curve: Ints, count: int, time: Floats, value: Floats, weight: Floats
+    ) -> "Curves":
+        """Readings at time zero are left out, since every Weibull curve is zero there."""
+        if not (used := (time > 0) & (weight > 0)).all():
+            curve, time, value, weight = curve[used], time[used], value[used], weight[used]
+        times = np.unique(time)
+        keys = curve * len(times) + np.searchsorted(times, time)
+        if count * len(times) <= 4 * len(keys):  # counting is quicker than sorting
+            present = np.bincount(keys) > 0
+            cells, cell = np.flatnonzero(present), (present.cumsum() - 1)[keys]
+        else:
+            cells, cell = np.unique(keys, return_inverse=True)
+        total = np.bincount(cell, weight).astype(float)
+        mean = np.bincount(cell, weight * value) / total
+        within = np.bincount(curve, weight * (value - mean[cell]) ** 2, count).astype(float)
+        owner, position = np.divmod(cells, max(len(times), 1))
+        return cls(owner, times[position], mean, total, within, np.bincount(curve, minlength=count))
+
+    def __len__(self) -> int:
+        return len(self.within)
+
+    @cached_property
+    def edges(self) -> Ints:
+        """Where each curve's cells start, and where the last one's end."""
+        return np.searchsorted(self.curve, np.arange(len(self) + 1))
+
+    def total(self, of_cell: Floats) -> Floats:
+        """Each curve's weighted sum over its cells."""
+        return np.bincount(self.curve, self.weight * of_cell, len(self)).astype(float)
+
+    def largest(self, of_cell: Floats) -> Floats:
+        """Each curve's largest value, or a tiny positive number if that is more."""
+        result = np.full(len(self), 1e-100)
+        np.maximum.at(result, self.curve, of_cell)
+        return result

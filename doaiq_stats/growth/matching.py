@@ -1,0 +1,220 @@
+"""The settings whose predicted profile best matches a reference."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+import pandas as pd
+from sklearn.utils.validation import check_is_fitted
+
+from doaiq_stats._core.arrays import Floats
+from doaiq_stats._core.checks import one_of
+from doaiq_stats._core.errors import InputError, listing
+from doaiq_stats._core.result import Result
+from doaiq_stats._core.seeds import RandomState, generator
+from doaiq_stats.design import Categorical, Mixture, Space
+from doaiq_stats.design.space import check_space
+from doaiq_stats.growth import similarity_rules as rules
+from doaiq_stats.growth.profile_model import ProfileModel
+from doaiq_stats.growth.readings import FRACTIONS_BELOW
+from doaiq_stats.growth.similarity import Profile
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
+OBJECTIVES = {"f2": "maximise f2", "max_relative": "minimise the largest relative difference"}
+_STARTS, _ELITE, _BROOD, _GENERATIONS = 4000, 8, 400, 30
+
+
+@dataclass(frozen=True, repr=False, eq=False)
+class ProfileMatch(Result):
+    """The best `settings`, and their predicted `profile` beside the reference's.
+
+    `pass_probability` is the chance that a new batch's mean profile reaches an f2 of 50 against
+    the reference as it was measured. It counts the model's uncertainty and batch-to-batch noise,
+    but not the guidances' conditions on the number of tablets and their CV.
+    """
+
+    title = "Formulation that matches the reference"
+
+    settings: dict[str, Any]
+    f2: float
+    max_relative_difference: float
+    pass_probability: float
+    passing_share: float  # of the space, by predicted f2
+    profile: pd.DataFrame
+    objective: str
+    rule: str
+    remarks: list[str]
+
+    def tidy(self) -> pd.DataFrame:
+        """One row a column of the space."""
+        return pd.DataFrame(self.settings.items(), columns=["column", "best"])
+
+    def notes(self) -> list[str]:
+        return [
+            f"These settings {OBJECTIVES[self.objective]}. The predicted f2 is {self.f2:.1f} "
+            f"(rule {self.rule!r}), and the largest relative difference "
+            f"{self.max_relative_difference:.1%}. Both are at their best here, and so optimistic.",
+            f"A new batch reaches an f2 of 50 with probability {self.pass_probability:.2f}; "
+            f"{self.passing_share:.0%} of the space is predicted to. Confirm with a new batch.",
+            *self.remarks,
+        ]
+
+    def plot(self) -> "Figure":
+        """The predicted profile and its band, beside the reference."""
+        from doaiq_stats.growth.plots import plot_match
+
+        return plot_match(self)
+
+
+def match_profile(
+    model: ProfileModel,
+    reference: pd.DataFrame,
+    *,
+    space: Space | None = None,
+    objective: str = "f2",
+    rule: str = "ema",
+    random_state: RandomState = None,
+) -> ProfileMatch:
+    """Find the formulation whose mean profile is closest to the reference's.
+
+    Several settings often match about equally well, and the seed decides among exact ties.
+
+    Parameters
+    ----------
+    model : a fitted `ProfileModel`, with bootstrap draws.
+    reference : the brand's readings, under the model's time and value columns, at any times.
+    space : where to search; by default the model's. A one-level `Categorical` fixes a factor.
+    objective : "f2", or "max_relative", Kenett et al.'s aim, which takes in every time and
+        weighs early, low readings most.
+    rule : which times enter f2, as in `f2`.
+
+    Examples
+    --------
+    >>> from doaiq_stats.datasets import simulate_dissolution
+    >>> study = simulate_dissolution(random_state=1)
+    >>> from doaiq_stats import Continuous
+    >>> space = Space(
+    ...     Mixture(["polymer_a", "polymer_b"], lower=[0.725, 0.175]),
+    ...     Continuous("total_polymer", 0.12, 0.16),
+    ...     Continuous("force", 1500, 2500),
+    ... )
+    >>> model = ProfileModel(
+    ...     time="minutes", value="dissolved", batch="batch", space=space, draws=20
+    ... ).fit(study.data)
+    >>> best = match_profile(model, study.reference, random_state=1)
+    >>> bool(study.true_f2(pd.DataFrame([best.settings]))[0] > 50)
+    True
+    """
+    one_of(objective, "objective", OBJECTIVES)
+    one_of(rule, "rule", rules.RULES)
+    if not isinstance(model, ProfileModel):
+        raise InputError(f"model must be a fitted ProfileModel; got {type(model).__name__}.")
+    check_is_fitted(model)
+    if not len(model.coef_draws_):
+        raise InputError("The chance of passing needs a bootstrap; fit the model with draws > 0.")
+    if space is None and model.space is None:
+        raise InputError("The model has no space, so pass space=, the settings to search.")
+    space = check_space(model.space if space is None else space)
+    terms, recipe = model.experiment_.terms, model.experiment_.recipe
+    if absent := [column for column in terms.columns if column not in space.columns]:
+        raise InputError(f"The space lacks the model's factor {listing(absent)}.")
+    target = _target(model, reference, objective)
+
+    def f2_of(profiles: Floats) -> Floats:
+        return rules.f2_of(target.mean, profiles, rules.points_used(target.mean, profiles, rule))
+
+    def relative(profiles: Floats) -> Floats:
+        return (abs(profiles - target.mean) / np.maximum(target.mean, 1e-100)).max(axis=-1)
+
+    def predicted(unit: Floats) -> Floats:
+        return recipe.profiles(terms.matrix(space.decode(unit)), model.coef_, target.times)
+
+    def loss(unit: Floats) -> Floats:
+        return -f2_of(predicted(unit)) if objective == "f2" else relative(predicted(unit))
+
+    rng = generator(random_state)
+    starts = space.draw(_STARTS, rng)
+    settings = space.decode(_minimise(loss, starts, space, rng)[None])
+    band = model.profiles(settings, target.times)[["estimate", "lower", "upper"]]
+    mean = band["estimate"].to_numpy()
+    deviations = model.batch_deviations(target.times)
+    means = recipe.profiles(terms.matrix(settings), model.coef_draws_, target.times)
+    batches = means + np.vstack([deviations, -deviations])
+    return ProfileMatch(
+        settings.to_dict("records")[0],
+        float(f2_of(mean)),
+        float(relative(mean)),
+        float((f2_of(batches) >= rules.LEAST_F2).mean()),
+        float((f2_of(predicted(starts)) >= rules.LEAST_F2).mean()),
+        pd.DataFrame({"time": target.times, "reference": target.mean}).join(
+            band.reset_index(drop=True)
+        ),
+        objective,
+        rule,
+        _remarks(model, space, target, rules.points_used(target.mean, mean, rule).sum()),
+    )
+
+
+def _target(model: ProfileModel, reference: pd.DataFrame, objective: str) -> Profile:
+    if model.experiment_.recipe.ceiling < FRACTIONS_BELOW:
+        raise InputError("f2 needs percentages; multiply the model's readings by 100.")
+    target = Profile.of(reference, "the reference", model.time, model.value)
+    if len(target.times) < rules.LEAST_POINTS:
+        raise InputError(
+            f"The reference has only {len(target.times)} times after zero, and f2 needs "
+            f"{rules.LEAST_POINTS}."
+        )
+    if objective == "max_relative" and (empty := target.mean <= 0).any():
+        raise InputError(
+            f"The reference's mean is not positive at time {listing(target.times[empty])}, so a "
+            "relative difference is undefined. Drop that time, or use objective='f2'."
+        )
+    return target
+
+
+def _remarks(model: ProfileModel, space: Space, target: Profile, points: int) -> list[str]:
+    experiment = model.experiment_
+    remarks = list(dict.fromkeys(experiment.readings.notes() + target.readings.notes()))
+    if idle := [column for column in space.columns if column not in experiment.terms.columns]:
+        remarks.append(f"The model does not use {listing(idle)}.")
+    times = experiment.curves.time
+    if (outside := (target.times < times.min()) | (target.times > times.max())).any():
+        remarks.append(f"Time {listing(target.times[outside])} is outside those of the batches.")
+    if points < rules.LEAST_POINTS:
+        remarks.append(f"The rule leaves {points} times, too few for a valid f2.")
+    return remarks
+
+
+def _minimise(
+    loss: Callable[[Floats], Floats], points: Floats, space: Space, rng: np.random.Generator
+) -> Floats:
+    """A shrinking random search, which copes with kinks, levels, whole numbers and mixtures."""
+    losses = loss(points)
+    for reach in np.geomspace(0.4, 3e-4, _GENERATIONS):
+        elite = np.argsort(losses)[:_ELITE]
+        parents = points[np.resize(elite, _BROOD)]
+        drawn = space.draw(_BROOD, rng)
+        # Differences of feasible points keep a mixture's sum; mixed lengths follow valleys.
+        steps = reach * rng.lognormal(size=(_BROOD, 1)) * (drawn - rng.permutation(drawn))
+        brood = np.clip(parents + steps, 0, 1)
+        for factor, block in space.blocks():
+            if isinstance(factor, Categorical):
+                change = rng.random((_BROOD, 1)) < 0.15
+                brood[:, block] = np.where(change, drawn[:, block], parents[:, block])
+            elif isinstance(factor, Mixture):
+                brood[:, block] = _within(factor, parents[:, block], steps[:, block])
+        points = np.vstack([points[elite], brood])
+        losses = np.append(losses[elite], loss(brood))
+    return points[losses.argmin()]
+
+
+def _within(mixture: Mixture, shares: Floats, steps: Floats) -> Floats:
+    """Take the steps, stopping a share at its bound and spreading the excess over the rest."""
+    lower, upper = mixture.reachable
+    moved = np.clip(shares + steps, lower, upper)
+    excess = moved.sum(axis=1, keepdims=True) - 1
+    room = np.where(excess > 0, moved - lower, upper - moved)
+    return moved - excess * room / np.maximum(room.sum(axis=1, keepdims=True), 1e-300)

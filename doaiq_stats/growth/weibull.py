@@ -1,0 +1,145 @@
+"""The call that fits Weibull curves to a table."""
+
+from collections.abc import Hashable, Mapping
+from dataclasses import replace
+
+import numpy as np
+import pandas as pd
+
+from doaiq_stats._core.arrays import Bools, Floats
+from doaiq_stats._core.checks import finite_number, one_of, proportion
+from doaiq_stats._core.errors import InputError, listing
+from doaiq_stats.growth.curves import LAG, PARAMETERS, Curves, gradient
+from doaiq_stats.growth.estimates import (
+    PROBLEMS,
+    Estimates,
+    estimate,
+    open_limits,
+    sums_of_products,
+)
+from doaiq_stats.growth.readings import Readings
+from doaiq_stats.growth.weibull_result import WeibullFits
+from doaiq_stats.validation.factors import (
+    Columns,
+    Factor,
+    column_list,
+    pair_codes,
+    require_factors,
+)
+
+Bounds = Mapping[str, tuple[float | None, float | None]]
+
+
+def fit_weibull(
+    data: pd.DataFrame,
+    *,
+    time: Hashable,
+    value: Hashable,
+    by: Columns = None,
+    unit: Columns = None,
+    lag: bool = False,
+    weights: Hashable | None = None,
+    bounds: Bounds | None = None,
+    fixed: Mapping[str, float] | None = None,
+    missing: str = "raise",
+    level: float = 0.95,
+) -> WeibullFits:
+    """Fit asymptote * (1 - exp(-((time - lag) / scale) ** shape)) to each group's readings.
+
+    The scale is the time to 63.2% of the asymptote. A shape of 1 is first-order release, and a
+    larger one gives an S-curve. No starting values are needed, and groups may differ in their
+    times. A group whose readings do not determine the parameters is flagged, not `identified`.
+
+    Parameters
+    ----------
+    by : the column or columns that tell curves apart; without it, all the rows are one curve.
+    unit : the tablet. Readings of one tablet are correlated, so standard errors are then
+        clustered by it. Its ids may restart in each group.
+    lag : whether to estimate a delay before the curve starts to rise.
+    weights : a column proportional to the inverse variance of each reading.
+    bounds, fixed : by parameter, such as `{"asymptote": (None, 110)}` and `{"shape": 1}`.
+    missing : "drop" leaves out missing readings, and counts them in the summary.
+
+    Examples
+    --------
+    >>> data = pd.DataFrame({"minutes": [15, 30, 60, 120, 240], "percent": [21, 38, 60, 82, 94]})
+    >>> fits = fit_weibull(data, time="minutes", value="percent")
+    >>> fits.params[["asymptote", "scale", "shape"]].round().to_numpy().tolist()
+    [[96.0, 61.0, 1.0]]
+    """
+    level, limits = proportion(level, "level"), _limits(lag, bounds or {}, fixed or {})
+    groups, units = column_list(by, "by"), column_list(unit, "unit")
+    readings = Readings.of(
+        data, time=time, value=value, by=groups, weights=weights, missing=missing
+    )
+    require_factors(data, units)
+    curves, labels = readings.curves(), readings.labels()
+    varies = limits[0] < limits[1]
+    if (most := np.diff(curves.edges).max()) < (needed := max(varies.sum(), 1)):
+        who = f"Group {listing(labels)} of {listing(groups)}" if groups else "The curve"
+        raise InputError(
+            f"{who} has readings at no more than {most} times after zero, and needs {needed}. "
+            "Measure more times, or fix a parameter, as in fixed={'asymptote': 100}."
+        )
+    fits = estimate(curves, np.tile(limits, (len(curves), 1, 1)))
+    offset = fits.identified & _starts_off_zero(readings, curves, fits)
+    fits = replace(fits, problem=np.where(offset, len(PROBLEMS) - 1, fits.problem))
+    covariance, freedom = fits.unscaled * fits.variance[:, None, None], fits.freedom
+    tablets = Factor.of(data, units) if units else None
+    if tablets is not None:
+        covariance, freedom = _clustered(readings, fits, tablets)
+    covariance[~fits.identified | (freedom < 1)] = np.nan
+    return WeibullFits(
+        labels, readings, tablets, curves, limits, fits, covariance, freedom, level, (time, value)
+    )
+
+
+def _limits(lag: bool, bounds: Bounds, fixed: Mapping[str, float]) -> Floats:
+    """The user's bounds and fixed values, as limits on `theta`."""
+    if not isinstance(lag, bool | np.bool_):
+        raise InputError(f"lag is True or False; for a known lag, pass fixed={{'lag': {lag!r}}}.")
+    if both := [name for name in fixed if name in bounds]:
+        raise InputError(f"{listing(both)} is both fixed and bounded; choose one.")
+    points = {name: (finite_number(at, f"The fixed {name}"),) * 2 for name, at in fixed.items()}
+    limits = open_limits(1)[0]
+    limits[1, LAG] = np.inf if lag or "lag" in bounds else 0
+    for name, pair in {**bounds, **points}.items():
+        one_of(name, "A fixed or bounded parameter", PARAMETERS)
+        if not isinstance(pair, tuple | list) or len(pair) != 2:
+            raise InputError(f"The bounds of {name!r} must be (lower, upper); got {pair!r}.")
+        lower, upper = (
+            default if bound in (None, sign * np.inf) else finite_number(bound, f"The {name}")
+            for bound, default, sign in zip(pair, (0, np.inf), (-1, 1), strict=True)
+        )
+        if not 0 <= lower <= upper or (upper == 0 and name != "lag"):
+            raise InputError(f"The {name} must be positive, with lower <= upper; got {pair!r}.")
+        with np.errstate(divide="ignore"):
+            ends = (lower, upper) if name == "lag" else np.log([lower, upper])
+        limits[:, PARAMETERS.index(name)] = ends
+    return limits
+
+
+def _starts_off_zero(readings: Readings, curves: Curves, fits: Estimates) -> Bools:
+    """Whether the mean at time zero is beyond both noise and a tenth of the curve's height."""
+    rows = readings.time == 0
+    codes, weight = readings.groups.codes[rows], readings.weight[rows]
+    total = np.bincount(codes, weight, len(curves))
+    start = abs(np.bincount(codes, weight * readings.value[rows], len(curves)))
+    noise = 4 * np.sqrt(fits.variance * total)
+    return start > np.maximum(noise, 0.1 * curves.largest(curves.mean) * total)
+
+
+def _clustered(readings: Readings, fits: Estimates, units: Factor) -> tuple[Floats, np.ndarray]:
+    """The sandwich covariance over units, and its degrees of freedom."""
+    rows = (readings.time > 0) & (readings.weight > 0)
+    curve, count = readings.groups.codes[rows], len(fits.theta)
+    clusters = Factor(units.table, pair_codes(curve, units.codes[rows]))
+    slopes = gradient(fits.theta[curve], readings.time[rows])
+    pulls = readings.weight[rows] * (readings.value[rows] - slopes[:, 0])
+    scores = np.column_stack([np.bincount(clusters.codes, pulls * slope) for slope in slopes.T])
+    owner = clusters.per_level(curve)
+    sizes = np.bincount(owner, minlength=count)
+    meat = sums_of_products(owner, count, scores.astype(float))
+    meat *= (sizes / np.maximum(sizes - 1, 1))[:, None, None]
+    meat[~fits.identified] = 0
+    return fits.unscaled @ meat @ fits.unscaled, sizes - 1

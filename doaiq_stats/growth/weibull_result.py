@@ -1,0 +1,209 @@
+"""What `fit_weibull` returns."""
+
+from collections.abc import Hashable, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+import pandas as pd
+
+from doaiq_stats._core.arrays import Floats, Ints
+from doaiq_stats._core.checks import finite_number, one_of
+from doaiq_stats._core.errors import InputError, listing
+from doaiq_stats._core.result import Result
+from doaiq_stats.growth.curves import LAG, PARAMETERS, Curves, gradient, natural
+from doaiq_stats.growth.estimates import PROBLEMS, Estimates
+from doaiq_stats.growth.readings import FRACTIONS_BELOW, Readings, times_of
+from doaiq_stats.validation.factors import Factor
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
+_ALL = slice(None)
+
+
+@dataclass(frozen=True, repr=False, eq=False)
+class WeibullFits(Result):
+    """One Weibull curve a group.
+
+    `params` keeps the least-squares values of a curve that is not identified, beside its flag.
+    Everything that would rest on them (standard errors, times, extrapolation) is NaN.
+    """
+
+    title = "Weibull curves"
+
+    groups: pd.Index
+    readings: Readings
+    units: Factor | None  # of the rows, where standard errors are clustered
+    curves: Curves
+    limits: Floats
+    estimates: Estimates
+    covariance: Floats  # of the log asymptote, log scale, log shape and lag
+    freedom: Ints
+    level: float
+    columns: tuple[Hashable, Hashable]  # time and value
+
+    @property
+    def _names(self) -> tuple[str, ...]:
+        return PARAMETERS if self.limits[1, LAG] > 0 else PARAMETERS[:LAG]
+
+    @cached_property
+    def params(self) -> pd.DataFrame:
+        """One row a group: the parameters, `rss`, `identified` and, if not, the `problem`."""
+        fits = self.estimates
+        table = pd.DataFrame(natural(fits.theta), self.groups, PARAMETERS)[list(self._names)]
+        return table.assign(
+            rss=fits.rss,
+            readings=self.curves.readings,
+            identified=fits.identified,
+            problem=np.array(PROBLEMS, dtype=object)[fits.problem],
+        )
+
+    def _margin(self, errors: Floats, rows: Ints | slice = _ALL) -> Floats:
+        from scipy.special import stdtrit
+
+        freedoms, position = np.unique(self.freedom[rows], return_inverse=True)
+        return stdtrit(freedoms, (1 + self.level) / 2)[position, None] * errors
+
+    def _long(self, key: Hashable, values: Any, **columns: Any) -> pd.DataFrame:
+        """One row for each group and value, from arrays of shape (groups, values)."""
+        count = len(values)
+        table: dict[Any, Any] = {
+            key: np.tile(values, len(self.groups)),
+            **{name: np.ravel(column) for name, column in columns.items()},
+            "identified": self.estimates.identified.repeat(count),
+        }
+        return pd.DataFrame(table, self.groups.repeat(count)).reset_index(allow_duplicates=True)
+
+    def tidy(self) -> pd.DataFrame:
+        """One row for each group and parameter, with its standard error and interval.
+
+        Intervals are symmetric in the logs, so they stay positive. A parameter that is fixed,
+        or on a bound, has none.
+        """
+        theta, size = self.estimates.theta, len(self._names)
+        variances = np.diagonal(self.covariance, axis1=1, axis2=2)
+        errors = np.where(self.estimates.free, np.sqrt(abs(variances)), np.nan)
+        margin, values = self._margin(errors), natural(theta)
+        errors[:, :LAG] *= values[:, :LAG]
+        return self._long(
+            "parameter",
+            self._names,
+            estimate=values[:, :size],
+            std_error=errors[:, :size],
+            lower=np.maximum(natural(theta - margin), 0)[:, :size],
+            upper=natural(theta + margin)[:, :size],
+        )
+
+    def _errors(self, slopes: Floats, rows: Ints | slice = _ALL) -> Floats:
+        """The delta method, for derivatives of shape (groups, values, 4)."""
+        return np.sqrt(abs(np.einsum("gvi,gij,gvj->gv", slopes, self.covariance[rows], slopes)))
+
+    def predict(self, times: Any) -> pd.DataFrame:
+        """Each curve at these times, with a confidence interval.
+
+        A curve that is not identified has no interval, and no value outside its own times.
+        """
+        times = times_of(times)
+        return self._long(self.columns[0], times, **self._bands(times, _ALL))
+
+    def _bands(self, times: Floats, rows: Ints | slice) -> dict[str, Floats]:
+        theta, curves = self.estimates.theta[rows], self.curves
+        slopes = gradient(theta.repeat(len(times), axis=0), np.tile(times, len(theta)))
+        slopes = slopes.reshape(len(theta), len(times), -1)
+        first, last = 1 / curves.largest(1 / curves.time), curves.largest(curves.time)
+        seen = (times >= (1 - 1e-12) * first[rows, None]) & (times <= last[rows, None])
+        mean = np.where(seen | self.estimates.identified[rows, None], slopes[..., 0], np.nan)
+        margin = self._margin(self._errors(slopes, rows), rows)
+        band = {"estimate": mean, "lower": np.maximum(mean - margin, 0), "upper": mean + margin}
+        return {name: values.ravel() for name, values in band.items()}
+
+    def time_to(self, percent: float | Sequence[float], *, of: str = "value") -> pd.DataFrame:
+        """When each curve reaches a reading or, with `of="asymptote"`, a percentage of its own top.
+
+        The time is infinite for a curve that levels off below the target.
+        """
+        one_of(of, "of", ["value", "asymptote"])
+        targets = np.array([finite_number(each, "percent") for each in np.ravel(percent)])
+        if (targets <= 0).any():
+            raise InputError(f"percent must be above 0; got {percent!r}.")
+        tops = self.curves.largest(self.curves.mean)
+        small = self.estimates.identified & (tops < FRACTIONS_BELOW)
+        if of == "value" and targets.max() > FRACTIONS_BELOW and small.any():
+            raise InputError(
+                f"The readings of group {listing(self.groups[small])} look like fractions. Ask "
+                f"for {targets.max() / 100:g}, or multiply the readings by 100."
+            )
+        known = np.where(self.estimates.identified[:, None], self.estimates.theta, np.nan)
+        asymptote, scale, shape, lag = natural(known).T[:, :, None]
+        share = targets / (asymptote if of == "value" else np.full_like(asymptote, 100))
+        reached = np.where(share < 1, share, np.nan)
+        hazard = -np.log1p(-reached)
+        elapsed = scale * hazard ** (1 / shape)
+        by_asymptote = -elapsed / shape * reached / (1 - reached) / hazard * (of == "value")
+        slopes = [by_asymptote, elapsed, -elapsed * np.log(hazard) / shape, np.ones_like(elapsed)]
+        errors, time = self._errors(np.stack(slopes, axis=-1)), lag + elapsed
+        with np.errstate(over="ignore"):  # a target just under the asymptote may take forever
+            ratio = np.exp(self._margin(errors / time))
+        return self._long(
+            "percent",
+            targets,
+            time=np.where(share >= 1, np.inf, time),
+            std_error=errors,
+            lower=time / ratio,
+            upper=time * ratio,
+        )
+
+    def to_ssweibull(self) -> pd.DataFrame:
+        """The parameters as R's `SSweibull` has them: Asym - Drop * exp(-exp(lrc) * time ** pwr).
+
+        With a lag, R's time is the time since the lag.
+        """
+        known = self.params[list(self._names)].where(self.params["identified"], axis=0)
+        return known.assign(
+            Asym=known["asymptote"],
+            Drop=known["asymptote"],
+            lrc=-known["shape"] * np.log(known["scale"]),
+            pwr=known["shape"],
+            identified=self.params["identified"],
+        ).drop(columns=list(PARAMETERS[:LAG]))
+
+    def summary_table(self) -> pd.DataFrame:
+        """Every estimate with its interval for a few curves; `params` for many."""
+        few = len(self.groups) <= 8
+        return self.tidy() if few else self.params.reset_index(allow_duplicates=True)
+
+    def notes(self) -> list[str]:
+        fits = self.estimates
+        notes = [
+            f"{fits.identified.sum():,} of {len(self.groups):,} curves are identified, from "
+            f"{self.curves.readings.sum():,} readings. Intervals are {100 * self.level:g}%.",
+            *self.readings.notes(),
+        ]
+        if self.units is not None:
+            notes.append(f"Standard errors are clustered by {listing(self.units.table)}.")
+        cases = {
+            f"Not identified ({PROBLEMS[problem]})": fits.problem == problem
+            for problem in range(1, len(PROBLEMS))
+        }
+        cases["Too few readings or units for standard errors"] = fits.identified & (
+            self.freedom < 1
+        )
+        for position in np.flatnonzero(self.limits[0] < self.limits[1]):
+            bound = f"The {PARAMETERS[position]} is on its bound, and taken as known"
+            cases[bound] = fits.identified & ~fits.free[:, position]
+        return notes + [
+            f"{case}: {listing(self.groups[rows])}." for case, rows in cases.items() if rows.any()
+        ]
+
+    def plot(self, *, groups: Sequence[Hashable] | None = None) -> "Figure":
+        """Mean readings, curves and confidence bands of these groups, or of the first 12."""
+        from doaiq_stats.growth.plots import plot_fits
+
+        if groups is None:
+            return plot_fits(self, np.arange(min(len(self.groups), 12)))
+        positions = self.groups.get_indexer(list(groups))
+        if not len(positions) or (positions < 0).any():
+            raise InputError(f"groups must be among {listing(self.groups)}; got {groups!r}.")
+        return plot_fits(self, positions)

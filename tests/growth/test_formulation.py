@@ -1,0 +1,218 @@
+import pickle
+
+import numpy as np
+import pandas as pd
+import pytest
+from scipy.optimize import least_squares
+from sklearn.model_selection import cross_val_score
+
+import doaiq_stats as dq
+from doaiq_stats.datasets import simulate_dissolution
+from doaiq_stats.growth import best_subsets, f2, fit_weibull, match_profile, sensitivity_study
+
+NAMES = ["asymptote", "scale", "shape"]
+
+
+def rmse(model, study, settings):
+    predicted = model.profiles(settings).estimate.to_numpy().reshape(len(settings), -1)
+    errors = predicted - study.true_profiles(settings)[:, : predicted.shape[1]]
+    return np.sqrt(np.mean(errors**2))
+
+
+def test_hard_studies_are_matched_and_their_bands_cover(new_model, space):
+    anywhere, new = space.sample(1000, random_state=0), space.sample(30, random_state=1)
+    centre = pd.DataFrame({"polymer_a": [0.775], "total_polymer": 0.14, "force": 2000})
+    scores, covered = [], []
+    for seed in range(16):
+        study = simulate_dissolution(noise=2, misfit=0, random_state=seed)
+        model = new_model(draws=60).fit(study.data)
+        band, truth = model.profiles(new), study.true_profiles(new).ravel()
+        covered.append(((band.lower < truth) & (truth < band.upper)).mean())
+        if study.true_f2(centre)[0] < 50 and (study.true_f2(anywhere) >= 50).mean() < 0.2:
+            best = match_profile(model, study.reference, random_state=seed)
+            scores.append(study.true_f2(pd.DataFrame([best.settings]))[0])
+    assert len(scores) >= 4
+    assert min(scores) > 60
+    assert np.mean(covered) > 0.88
+
+
+def test_the_joint_fit_is_least_squares_on_the_batch_means(new_model, study, curve):
+    model = new_model(formula="total_polymer", ceiling=1000, select="bic").fit(study.data)
+    data = study.data
+    x = (data.total_polymer - 0.14) / 0.02
+    used = (model.coef_[1] != 0).astype(float)
+
+    def residuals(p):
+        logs = (level + on * slope * x for level, slope, on in zip(p[:3], p[3:], used, strict=True))
+        return curve(data.minutes, *map(np.exp, logs)) - data.dissolved
+
+    peer = least_squares(residuals, [4.5, 5, 0.2, 0, 0, 0])
+    ours = ((model.predict(data) - data.dissolved) ** 2).sum()
+    assert ours == pytest.approx(2 * peer.cost, rel=1e-3)
+
+
+@pytest.mark.parametrize("options", [{}, {"select": "bic"}, {"select": "holdout", "draws": 5}])
+def test_profiles_are_accurate_and_possible_even_far_outside(new_model, study, space, options):
+    model, new = new_model(**options).fit(study.data), space.sample(50, random_state=0)
+    assert rmse(model, study, new) < 1.5
+    far = new.assign(force=np.linspace(-1e5, 1e5, 50), total_polymer=np.linspace(9, -9, 50))
+    with pytest.warns(dq.ExtrapolationWarning, match="force"):
+        profiles = model.profiles(far, [0, 1, 60, 1e6]).estimate.to_numpy().reshape(50, 4)
+    assert (profiles[:, 0] == 0).all()
+    assert (np.diff(profiles) >= 0).all()
+    assert profiles.max() <= 100
+
+
+def test_batches_that_never_level_off_still_give_their_profiles(new_model, study, space):
+    early = study.data.query("minutes < 300")
+    model = new_model().fit(early)
+    assert not model.identified_.all()
+    assert "no identified curve" in model.summary()
+    assert rmse(model, study, space.sample(50, random_state=0)) < 1.5
+    with pytest.raises(dq.InputError, match=r"batch \d+.* is not identified"):
+        new_model(method="paper").fit(early)
+
+
+def test_the_papers_recipe_is_best_subsets_of_the_raw_parameters(new_model):
+    data = simulate_dissolution(noise=0.3, misfit=0, random_state=1).data
+    formula = "(polymer_a + total_polymer + force) ** 2"
+    model = new_model(method="paper", formula=formula, ceiling=200).fit(data)
+    fits = fit_weibull(data, time="minutes", value="dissolved", by="batch")
+    table = fits.params.join(data.groupby("batch").first()).reset_index()
+    train, holdout = table[~model.held_.to_numpy()], table[model.held_.to_numpy()]
+    assert sorted(holdout.setting) == list(range(1, 17))
+    for name in NAMES:
+        alone = best_subsets(train, f"{name} ~ {formula}", holdout=holdout)
+        np.testing.assert_allclose(model.parameters(table)[name], alone.predict(table), rtol=1e-7)
+    assert "used for selection" in model.summary()
+
+
+def test_holdout_errors_use_only_unseen_batches(new_model, model, study):
+    with pytest.raises(dq.InputError, match="Batch 3 fitted or selected"):
+        model.holdout_error(study.data.query("batch == 3"))
+    data = simulate_dissolution(batches=12, random_state=1).data
+    small = new_model().fit(data[data.batch % 12 < 2])
+    on_new = small.holdout_error(data[data.batch % 12 >= 2])
+    assert small.holdout_error(random_state=1) == pytest.approx(on_new, rel=0.3)
+
+
+def test_scikit_learn_and_pickle(new_model, model, study):
+    data = study.data
+    cv = dq.BefittingKFold(2, data=data, unit="batch", stratify="setting", random_state=0)
+    assert (
+        cross_val_score(new_model(), data.drop(columns="dissolved"), data.dissolved, cv=cv).min()
+        > 0.98
+    )
+    copy = pickle.loads(pickle.dumps(model))
+    pd.testing.assert_frame_equal(copy.profiles(data.head(3)), model.profiles(data.head(3)))
+    assert "simulated" in copy.summary()
+    assert len(copy.plot().axes) == 16
+
+
+def test_names_and_levels_are_never_evaluated(new_model, study):
+    name, level = "__import__('sys').exit() + x1", "1 / 0"
+    data = study.data.rename(columns={"force": name, "total_polymer": "I"})
+    data["C"] = np.where(data.polymer_a > 0.78, level, "x0")
+    space = dq.Space(
+        dq.Continuous(name, 1500, 2500),
+        dq.Continuous("I", 0.12, 0.16),
+        dq.Categorical("C", ["x0", level]),
+    )
+    model = new_model(space=space, draws=5).fit(data)
+    assert {name, "I", "C[T.x0]"} <= set(model.tidy().term)
+    assert match_profile(model, study.reference, random_state=0).settings["C"] in (level, "x0")
+
+
+def test_awkward_readings(new_model, study):
+    data = study.data
+    base = new_model().fit(data).predict(data)
+    zeros = pd.concat([data, data.query("minutes == 60").assign(minutes=0, dissolved=0)])
+    np.testing.assert_allclose(new_model().fit(zeros).predict(data), base)
+    high = new_model().fit(data.assign(dissolved=1.1 * data.dissolved)).predict(data)
+    np.testing.assert_allclose(high, 1.1 * base, atol=1.5)
+    fractions = new_model(ceiling=1).fit(data.assign(dissolved=data.dissolved / 100))
+    np.testing.assert_allclose(fractions.predict(data), base / 100, atol=1e-4)
+    ragged = data.assign(dissolved=data.dissolved.mask((data.batch == 5) & (data.minutes > 200)))
+    np.testing.assert_allclose(new_model(missing="drop").fit(ragged).predict(data), base, atol=2)
+
+
+@pytest.mark.parametrize(
+    ("change", "options", "message"),
+    [
+        (lambda d: d.assign(dissolved=d.dissolved / 100), {}, "batch 1, 2.*percentages"),
+        (lambda d: d.assign(batch=d.batch % 2), {}, "vary within batch 0, 1"),
+        (lambda d: d.assign(dissolved=d.dissolved.mask(d.index == 30)), {}, "group 2 of 'batch'"),
+        (lambda d: d.assign(dissolved=50.0), {}, "rising curve"),
+        (
+            lambda d: d.assign(dissolved=d.dissolved.where(d.batch != 4, 90 - d.minutes / 5)),
+            {},
+            "batch 4 fall",
+        ),
+        (lambda d: d.assign(polymer_b=0.5), {}, "sum to 1"),
+        (lambda d: d[d.batch % 2 == 0], {"select": "holdout"}, "replicate"),
+        (lambda d: d, {"space": None}, "Name the factors"),
+        (lambda d: d, {"formula": "y ~ force"}, "right side"),
+    ],
+)
+def test_bad_experiments(new_model, study, change, options, message):
+    with pytest.raises(dq.InputError, match=message):
+        new_model(**options).fit(change(study.data))
+
+
+@pytest.mark.parametrize("objective", ["f2", "max_relative"])
+def test_the_match_beats_brute_force(model, study, space, objective):
+    best = match_profile(model, study.reference, objective=objective, rule="all", random_state=0)
+    tried = space.sample(50_000, random_state=0).merge(best.profile.time.rename("minutes"), "cross")
+    target = best.profile.reference.to_numpy()
+    gaps = model.predict(tried).reshape(-1, 4) - target
+    if objective == "f2":
+        assert best.f2 >= 100 - 25 * np.log10(1 + (gaps**2).mean(axis=1).min())
+    else:
+        assert best.max_relative_difference <= abs(gaps / target).max(axis=1).min()
+    space.encode(pd.DataFrame([best.settings]))  # raises outside the space
+    assert len(best.plot().axes) == 1
+
+
+def test_the_pass_probability_matches_simulated_batches(new_model):
+    data = simulate_dissolution(batches=40, noise=2, random_state=3).data
+    model = new_model(draws=40).fit(data[data.batch % 40 < 8])
+    centre = data.query("setting == 15")
+    fixed = dq.Space(
+        *(dq.Categorical(name, [centre[name].iloc[0]]) for name in model.space.columns)
+    )
+    means = centre.groupby("minutes", as_index=False).dissolved.mean()
+    for gap in (2, 9, 11, 20):
+        reference = means.assign(dissolved=means.dissolved - gap)
+        passed = [
+            float(f2(reference, batch, time="minutes", value="dissolved")) >= 50
+            for _, batch in centre.groupby("batch")
+        ]
+        stated = match_profile(model, reference, space=fixed, random_state=0).pass_probability
+        assert stated == pytest.approx(np.mean(passed), abs=0.17)
+
+
+def test_bad_matches(new_model, model, study):
+    reference = study.reference
+    with pytest.raises(dq.InputError, match=r"the reference.*Multiply"):
+        match_profile(model, reference.assign(dissolved=reference.dissolved / 100))
+    with pytest.raises(dq.InputError, match="lacks the model's factor"):
+        match_profile(model, reference, space=dq.Space(dq.Integer("force", 1500, 2500)))
+    with pytest.raises(dq.InputError, match="draws > 0"):
+        match_profile(new_model().fit(study.data), reference)
+
+
+def test_row_splits_flatter_our_model_and_break_the_papers(new_model, study):
+    ours = sensitivity_study(new_model(), study.data, repeats=20, random_state=1)
+    table = ours.summary_table().set_index("partition")
+    assert table.median_rmse["naive"] < table.median_rmse["befitting"]
+    assert table.impossible.sum() == 0
+    assert ours.predictions.groupby("partition", observed=True).size().tolist() == [20 * 384] * 2
+    assert ours.folds.predicted.notna().sum() == 768
+    again = sensitivity_study(new_model(), study.data, repeats=3, random_state=1)
+    pd.testing.assert_frame_equal(again.tidy(), ours.tidy().head(6))
+
+    paper = sensitivity_study(new_model(method="paper"), study.data, repeats=60, random_state=1)
+    table = paper.summary_table().set_index("partition")
+    assert table.impossible["naive"] > table.impossible["befitting"]
+    assert "rmse" not in paper.tidy()
+    assert len(paper.plot().axes) == 6

@@ -1,0 +1,140 @@
+from functools import partial
+
+import numpy as np
+import pandas as pd
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from doaiq_stats import InputError, bootstrap, growth
+
+f1, f2 = (partial(call, time="minutes", value="dissolved") for call in (growth.f1, growth.f2))
+# f2 on all points, and the points and f2 under EMA's rule; bootf2 0.4.1 has the first to 2 places.
+SHAH = {
+    "test1": (60.029876725796186, 3, 57.46923812330663),
+    "test2": (51.08198402373624, 3, 49.96861936162049),
+    "test3": (51.19421013017489, 4, 51.19421013017489),
+    "test4": (50.071865748849206, 4, 50.071865748849206),
+    "test5": (48.05205166936506, 3, 45.23340393182786),
+}
+
+
+def product(means, *, cv=1.0, tablets=12, minutes=(10, 20, 30, 45, 60, 90)):
+    """Tablets with exactly these means and CVs."""
+    z = np.linspace(-1, 1, tablets)
+    values = np.multiply(means, 1 + np.outer(z / z.std(ddof=1), np.divide(cv, 100)))
+    tablet, time = np.indices(values.shape).reshape(2, -1)
+    return pd.DataFrame(
+        {"tablet": tablet, "minutes": np.take(minutes, time), "dissolved": values.ravel()}
+    )
+
+
+@pytest.mark.parametrize("batch", SHAH)
+def test_shahs_batches(real, batch):
+    batches = dict(list(real("dissolution_shah1998").groupby("batch")))
+    everything, ema = (f2(batches["ref"], batches[batch], rule=rule) for rule in ("all", "ema"))
+    assert (float(everything), len(ema.points), float(ema)) == pytest.approx(SHAH[batch], rel=1e-12)
+    if batch == "test2":
+        assert (everything.verdict, ema.verdict) == ("similar", "not similar")
+
+
+@pytest.mark.parametrize(("rule", "points"), [("ema", 3), ("who", 4), ("fda", 4), ("all", 6)])
+def test_each_rule_cuts_the_profile(rule, points):
+    slow, fast = np.array([30, 60, 85, 88, 95, 99]), np.array([40, 72, 90, 95, 99, 103])
+    result = f2(product(slow), product(fast), rule=rule)
+    gap = (fast - slow)[:points]
+    assert len(result.points) == points
+    assert float(result) == pytest.approx(50 * np.log10(100 / np.sqrt(1 + np.mean(gap**2))))
+    expected = 100 * gap.sum() / slow[:points].sum()
+    assert float(f1(product(slow), product(fast), rule=rule)) == pytest.approx(expected)
+    assert len(f2(product(fast), product(slow), rule=rule).points) == points - (rule == "who")
+
+
+@given(st.lists(st.floats(5, 110), min_size=3, max_size=6), st.floats(0, 20))
+def test_f2_is_symmetric_and_a_function_of_the_gap(means, gap):
+    one, other = product(means), product(np.add(means, gap))
+    assert float(f2(one, other)) == pytest.approx(100 - 25 * np.log10(1 + gap**2))
+    assert float(f2(other, one)) == pytest.approx(float(f2(one, other)))
+
+
+@pytest.mark.parametrize(
+    ("test", "rule", "failed"),
+    [
+        (product([30, 50, 70], cv=[19, 9, 9]), "ema", []),
+        (product([30, 50, 70], cv=[21, 9, 9]), "fda", ["variability"]),
+        (product([30, 50, 70], cv=[5, 11, 9]), "who", ["variability"]),
+        (product([30, 50, 70], tablets=6), "ema", ["units"]),
+        (product([30, 50, 70], cv=30, tablets=6), "all", []),
+    ],
+)
+def test_conditions(test, rule, failed):
+    result = f2(product([30, 50, 70]), test, rule=rule)
+    assert list(result.failed) == failed
+    assert result.verdict == ("not shown" if failed else "similar")
+
+
+def test_too_few_points_after_the_cut():
+    assert list(f2(product([60, 90, 99]), product([61, 91, 99])).failed) == ["points"]
+
+
+def test_rapid_dissolution_needs_no_f2_but_needs_known_minutes():
+    one, other = (product(m, minutes=[5, 10, 15]) for m in ([30, 60, 90], [70, 84, 95]))
+    assert float(f2(one, other)) < 50
+    assert f2(one, other).similar
+    assert not f2(one, other, time_unit="hours").similar
+    renamed = (table.rename(columns={"minutes": "t"}) for table in (one, other))
+    assert not f2(*renamed, time="t").similar
+
+
+def test_the_bootstrap_resamples_whole_tablets_and_decides_for_variable_ones():
+    one, near, far = (product(np.add([30, 50, 70], gap), cv=12) for gap in (0, 2, 9))
+    resampled = partial(f2, one, unit="tablet", draws=20_000, random_state=1)
+    assert (resampled(near).verdict, resampled(far).verdict) == ("similar", "not shown")
+    assert not f2(one, near).similar
+
+    def statistic(table):
+        means = table.dissolved.groupby([table.side, table.minutes]).mean()
+        return 100 - 25 * np.log10(1 + ((means[0] - means[1]) ** 2).mean())
+
+    general = bootstrap(
+        pd.concat([one.assign(side=0), far.assign(side=1)]),
+        statistic,
+        unit=["side", "tablet"],
+        stratify="side",
+        small_sample=False,
+        interval="percentile",
+        level=0.9,
+        draws=600,
+        random_state=1,
+    ).tidy()
+    result = resampled(far.sample(frac=1, random_state=0))
+    assert result.interval == pytest.approx((general.lower.item(), general.upper.item()), rel=0.04)
+    assert len(result.plot().axes) == 2
+
+
+def test_time_zero_is_not_a_point():
+    one, other = (product([0, *m], minutes=[0, 20, 40, 60]) for m in ([30, 50, 70], [42, 62, 82]))
+    assert float(f2(one, other, rule="all")) == pytest.approx(100 - 25 * np.log10(145))
+    assert float(f2(one, other.query("minutes > 0"))) == float(f2(one, other))
+
+
+@pytest.mark.parametrize(
+    ("change", "options", "message"),
+    [
+        (lambda d: d.assign(dissolved=d.dissolved / 100), {}, "the test.*Multiply fractions"),
+        (lambda d: d.assign(minutes=d.minutes + 1), {}, "same times.*the test has 11"),
+        (lambda d: d.assign(dissolved=d.dissolved.where(d.index != 4)), {}, "the test, row 4"),
+        (lambda d: d.drop(4), {"unit": "tablet"}, "the test, unit 1 "),
+        (lambda d: pd.concat([d, d]), {"unit": "tablet"}, "one batch"),
+        (lambda d: d, {"draws": 100}, "needs unit="),
+        (lambda d: d, {"rule": "EU"}, "rule must be"),
+    ],
+)
+def test_bad_input_names_the_product(change, options, message):
+    with pytest.raises(InputError, match=message):
+        f2(product([30, 50, 70]), change(product([30, 50, 70])), **options)
+
+
+def test_two_times_are_too_few():
+    with pytest.raises(InputError, match="only 2 times"):
+        f2(product([30, 50]), product([30, 50]))

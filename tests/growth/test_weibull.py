@@ -1,0 +1,249 @@
+import pickle
+import warnings
+from functools import partial
+
+import numpy as np
+import pandas as pd
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from scipy.optimize import curve_fit, least_squares
+
+from doaiq_stats import InputError
+from doaiq_stats.growth import fit_weibull
+
+fit = partial(fit_weibull, time="t", value="y")
+NAMES = ["asymptote", "scale", "shape"]
+TIMES = np.array([15.0, 30, 60, 120, 240, 360])
+
+# Asymptote, scale, shape, their standard errors, and the residual sum, from minpack.lm 1.2.4.
+NLSLM = {
+    "R": [94.8889357, 10.1794771, 1.06066484, 5.62297, 1.452232, 0.2131655, 22361.67279],
+    "T": [94.4155248, 11.0586312, 1.61415723, 3.245796, 0.7748024, 0.2221646, 15798.32506],
+    "ref": [97.9789056, 61.0778968, 1.19095968, 1.390488, 1.726507, 0.04565642, 392.0309352],
+    "test1": [99.1799556, 51.9873703, 1.23006950, 1.764701, 1.911521, 0.07245916, 1074.712787],
+    "test2": [117.661772, 69.0629892, 0.78168734, 7.274351, 10.71907, 0.07428403, 971.1944138],
+    "test3": [92.9556687, 73.4760653, 1.24397983, 1.546144, 2.288130, 0.04510487, 290.5032165],
+    "test4": [93.8070954, 62.8903234, 2.09600364, 1.135326, 1.097679, 0.08353790, 724.7850097],
+    "test5": [97.8140306, 44.5237148, 1.26987145, 0.9514436, 0.9473911, 0.04851861, 428.3950185],
+}
+
+
+@pytest.fixture(scope="module")
+def tablets(curve):
+    def simulate(groups=1, *, count=6, spread=0.0, lag=0, seed=0):
+        rng = np.random.default_rng(seed)
+        g, tablet, time = np.indices((groups, count, len(TIMES))).reshape(3, -1)
+        scale = 70 * np.exp(rng.normal(0, spread, (groups, count)))[g, tablet]
+        y = rng.normal(curve(TIMES[time], 95, scale, 1.3, lag), 1.5)
+        return pd.DataFrame({"g": g, "tablet": tablet, "t": TIMES[time], "y": y})
+
+    return simulate
+
+
+@pytest.mark.parametrize("name", ["Misra1a", "BoxBOD"])
+def test_nist_certified_values(real, name):
+    data = real("nist_exponential_rise").query("dataset == @name")
+    certified = real("nist_certified").query("dataset == @name")
+    fits = fit_weibull(data, time="x", value="y", fixed={"shape": 1})
+    (a, b, _), (a_error, b_error, _) = fits.tidy()[["estimate", "std_error"]].T.to_numpy()
+    assert [a, 1 / b, fits.params.rss.item()] == pytest.approx(list(certified.certified), rel=1e-8)
+    assert [a_error, b_error / b**2] == pytest.approx(list(certified.certified_sd[:2]), rel=1e-7)
+
+
+@pytest.mark.parametrize(("name", "by"), [("shah1998", "batch"), ("mistat", "product")])
+def test_recorded_nlslm_fits(real, name, by):
+    fits = fit_weibull(real(f"dissolution_{name}"), time="minutes", value="dissolved", by=by)
+    expected = np.array([NLSLM[group] for group in fits.params.index])
+    np.testing.assert_allclose(fits.params[NAMES], expected[:, :3], rtol=5e-6)
+    np.testing.assert_allclose(fits.tidy().std_error, expected[:, 3:6].ravel(), rtol=2e-5)
+    np.testing.assert_allclose(fits.params.rss, expected[:, 6], rtol=1e-9)
+
+
+def test_hard_curves_never_fit_worse_than_curve_fit(curve):
+    rng, t = np.random.default_rng(5), np.tile([60.0, 120, 240, 360], 6)
+    a, log_b, c = rng.uniform([85, np.log(25), 0.5], [100, np.log(600), 2.5], (400, 3)).T[..., None]
+    Y = rng.normal(curve(t, a, np.exp(log_b), c), 3)
+    data = pd.DataFrame({"g": np.arange(400).repeat(24), "t": np.tile(t, 400), "y": Y.ravel()})
+    params, excess = fit(data, by="g").params, []
+    with warnings.catch_warnings(action="ignore"):
+        for y, rss in zip(Y, params.rss, strict=True):
+            try:
+                found = curve_fit(curve, t, y, [y.max(), 150, 1])[0]
+            except RuntimeError:
+                continue
+            if (found > 0).all():
+                excess.append(rss - ((y - curve(t, *found)) ** 2).sum())
+    assert len(excess) > 350
+    assert max(excess) < 1e-6
+    assert (params.asymptote > 200).any()
+    assert params.asymptote[params.identified].max() < 200
+
+
+@given(st.floats(1e-3, 1e4), st.floats(1e-3, 1e5), st.floats(0.5, 3), st.floats(0.5, 2))
+def test_exact_curves_are_recovered_in_any_units(curve, asymptote, unit, shape, scale):
+    t = unit * np.array([0, 0.3, 0.6, 1, 1.5, 2.5, 4])
+    params = fit(pd.DataFrame({"t": t, "y": curve(t, asymptote, scale * unit, shape)})).params
+    np.testing.assert_allclose(params[NAMES], [[asymptote, scale * unit, shape]], rtol=1e-7)
+    assert params.identified.item()
+
+
+@given(st.lists(st.floats(-200, 200), min_size=5, max_size=5), st.booleans())
+def test_any_readings_give_a_result(y, lag):
+    fits = fit(pd.DataFrame({"t": [1, 2, 3, 5, 8], "y": y}), lag=lag)
+    assert fits.params.rss.item() <= np.dot(y, y) * (1 + 1e-9) + 1e-9
+    assert fits.tidy().std_error.isna().all() or fits.params.identified.item()
+    assert fits.predict([4, 20]).estimate.isna().tolist() == [
+        False,
+        not fits.params.identified.item(),
+    ]
+
+
+def test_ragged_shuffled_groups_match_separate_fits(tablets):
+    data = tablets(4).sample(frac=0.7, random_state=0)
+    data["t"] += np.random.default_rng(0).random(len(data))
+    data["lot"] = np.where(data.g < 2, "x", "y")
+    together = fit(data, by=["lot", "g"]).params
+    for key, group in data.groupby(["lot", "g"]):
+        alone = fit(group).params[[*NAMES, "rss"]]
+        np.testing.assert_allclose(together.loc[[key], alone.columns], alone, rtol=1e-7)
+
+
+@pytest.mark.parametrize(
+    ("options", "lower", "upper"),
+    [
+        ({"lag": True}, [0, 0, 0, 0], [np.inf] * 4),
+        ({"lag": True, "bounds": {"asymptote": (None, 92)}}, [0, 0, 0, 0], [92, *[np.inf] * 3]),
+        ({"bounds": {"shape": (1.6, 3), "lag": (5, 40)}}, [0, 0, 1.6, 5], [np.inf, np.inf, 3, 40]),
+        ({"fixed": {"lag": 10, "scale": 60}}, [0, 60, 0, 10], [np.inf, 60 + 1e-9, 9, 10 + 1e-9]),
+    ],
+)
+def test_lag_weights_and_bounds_match_scipy(curve, tablets, options, lower, upper):
+    data = tablets(lag=20).assign(w=lambda d: 100 / d.t)
+    t, y, w = data[["t", "y", "w"]].to_numpy().T
+    peer = least_squares(
+        lambda p: np.sqrt(w) * (y - curve(t, *p)),
+        np.clip([90, 70, 1.3, 20], lower, upper),
+        bounds=(lower, upper),
+        ftol=1e-14,
+        xtol=1e-14,
+    )
+    fits = fit(data, weights="w", **options)
+    assert fits.params.rss.item() == pytest.approx(2 * peer.cost, rel=1e-7)
+    np.testing.assert_allclose(fits.tidy().estimate, peer.x, rtol=1e-4)
+    if options == {"lag": True}:
+        variances = np.linalg.inv(peer.jac.T @ peer.jac).diagonal() * 2 * peer.cost / (len(t) - 4)
+        np.testing.assert_allclose(fits.tidy().std_error, np.sqrt(variances), rtol=1e-3)
+    else:
+        assert fits.tidy().std_error.isna().any()
+
+
+def test_clustered_intervals_cover_where_plain_ones_do_not(tablets):
+    data = tablets(1500, count=12, spread=0.15)
+
+    def coverage(**options):
+        table = fit(data, by="g", **options).time_to(50)
+        truth = fit(data).time_to(50).time.item()
+        return ((table.lower < truth) & (truth < table.upper)).mean()
+
+    assert coverage(unit="tablet") == pytest.approx(0.95, abs=0.02)
+    assert coverage() < 0.85
+
+
+def test_intervals_and_bands_cover(curve, tablets):
+    fits = fit(tablets(2000), by="g")
+    for table, truth in [
+        (fits.tidy(), [95, 70, 1.3]),
+        (fits.predict([20, 100, 500]), curve(np.array([20, 100, 500]), 95, 70, 1.3)),
+        (fits.time_to([50, 80], of="asymptote"), 70 * (-np.log([0.5, 0.2])) ** (1 / 1.3)),
+    ]:
+        lower, upper = (table[side].to_numpy().reshape(2000, -1) for side in ("lower", "upper"))
+        np.testing.assert_allclose(((lower < truth) & (truth < upper)).mean(0), 0.95, atol=0.017)
+
+
+def test_times_and_ssweibull_describe_the_same_curve(tablets):
+    fits = fit(tablets())
+    time, never = fits.time_to([80, 99]).time
+    r = fits.to_ssweibull().iloc[0]
+    assert r.Asym - r.Drop * np.exp(-np.exp(r.lrc) * time**r.pwr) == pytest.approx(80)
+    assert never == np.inf
+
+
+@pytest.mark.parametrize(
+    ("means", "problem"),
+    [
+        ([50] * 6, "flat or falling"),
+        ([0] * 6, "flat or falling"),
+        ([90, 80, 65, 50, 30, 20], "flat or falling"),
+        (TIMES / 6, "no plateau"),
+        ([0, 0, 40, 95, 95, 95], "rises between two times"),
+        ([20, 50], "too few times"),
+    ],
+)
+@pytest.mark.parametrize("noise", [0, 1])
+def test_unidentified_curves_are_flagged_and_not_passed_on(tablets, means, problem, noise):
+    y = np.add.outer(noise * np.array([-1, 0, 1]), means).ravel()
+    odd = pd.DataFrame({"g": 7, "tablet": 0, "t": np.tile(TIMES[: len(means)], 3), "y": y})
+    fits = fit(pd.concat([tablets(), odd]), by="g", unit="tablet")
+    assert fits.params.problem.tolist() == ["", problem]
+    assert f"({problem}): 7." in fits.summary()
+    assert fits.tidy().std_error.isna().tolist() == [False] * 3 + [True] * 3
+    assert fits.time_to(30).time.isna().tolist() == [False, True]
+    assert fits.to_ssweibull().Asym.isna().tolist() == [False, True]
+    assert len(pickle.loads(pickle.dumps(fits)).plot().axes) == 2
+
+
+def test_fixing_the_asymptote_identifies_a_slow_curve_and_bounding_it_does_not(curve, tablets):
+    data = tablets()
+    data["y"] += curve(data.t, 95, 900, 1.3) - curve(data.t, 95, 70, 1.3)
+    assert fit(data, fixed={"asymptote": 95}).params.identified.item()
+    assert not fit(data, bounds={"asymptote": (90, 100)}).params.identified.item()
+
+
+def test_time_zero_changes_nothing_unless_it_contradicts_the_curve(tablets):
+    data = tablets()
+    with_zero = fit(pd.concat([data, data.head(6).assign(t=0, y=0)]))
+    pd.testing.assert_frame_equal(with_zero.tidy(), fit(data).tidy())
+    assert "6 readings at time zero" in with_zero.summary()
+    offset = fit(pd.concat([data, data.head(6).assign(t=0, y=30)]))
+    assert offset.params.problem.item() == "does not start at zero"
+
+
+def test_fractions_and_readings_above_100_only_scale_the_asymptote(tablets):
+    data = tablets()
+    for factor in (1.12, 0.01):
+        fits = fit(data.assign(y=data.y * factor))
+        np.testing.assert_allclose(fits.params[NAMES], fit(data).params[NAMES] * [factor, 1, 1])
+    with pytest.raises(InputError, match="'all' look like fractions"):
+        fits.time_to(50)
+
+
+def test_missing_readings_are_refused_or_counted(tablets):
+    data = tablets(3).astype({"y": "Float64"})
+    data.loc[40, "y"] = pd.NA
+    with pytest.raises(InputError, match=r"group 1 of 'g', row 40.*missing='drop'"):
+        fit(data, by="g")
+    fits = fit(data, by="g", missing="drop")
+    pd.testing.assert_frame_equal(fits.params, fit(data.dropna(), by="g").params)
+    assert "1 missing" in fits.summary()
+
+
+@pytest.mark.parametrize(
+    ("change", "options", "message"),
+    [
+        (lambda d: d.assign(t=d.t - 20 * d.g), {}, "group 1 of 'g'.*negative"),
+        (lambda d: d.assign(y="<LOQ"), {}, "group 0, 1 of 'g'.*finite numbers"),
+        (lambda d: d.assign(t=pd.to_timedelta(d.t, "min")), {}, "minutes elapsed"),
+        (lambda d: d[d.t < 40], {}, "Group 0, 1 of 'g'.*2 times"),
+        (lambda d: d.assign(t=0), {}, "Group 0, 1 of 'g'.*0 times"),
+        (lambda d: d.head(0), {}, "no rows"),
+        (lambda d: d, {"fixed": {"rate": 1}}, "must be one of"),
+        (lambda d: d, {"fixed": {"shape": 0}}, "must be positive"),
+        (lambda d: d, {"fixed": {"shape": None}}, "finite number"),
+        (lambda d: d, {"bounds": {"shape": (2, 1)}}, "lower <= upper"),
+        (lambda d: d, {"lag": 5}, "known lag"),
+    ],
+)
+def test_bad_input_names_its_cause(tablets, change, options, message):
+    with pytest.raises(InputError, match=message):
+        fit(change(tablets(2)), by="g", **options)
