@@ -55,12 +55,12 @@ class Analysis(Result):
         return notes + [f"No surrogate for {name}: {why}" for name, why in self.skipped.items()]
 
     def findings(self) -> dict[str, list[str]]:
-        """Plain sentences about each modelled response."""
-        return {
-            name: (self.paired[name].notes() if name in self.paired else [])
-            + response_findings(self.usable, answers, self.baselines.get(name))
-            for name, answers in self.answers.items()
-        }
+        """Plain sentences about each response that was compared or modelled."""
+        lines = {name: result.notes() for name, result in self.paired.items()}
+        for name, answers in self.answers.items():
+            found = response_findings(self.usable, answers, self.baselines.get(name))
+            lines[name] = lines.get(name, []) + found
+        return lines
 
     def notes(self) -> list[str]:
         return self.overview() + [line for lines in self.findings().values() for line in lines]

@@ -57,10 +57,9 @@ def _runs(analysis: Analysis) -> Section:
 
 
 def _surrogate(name: str, answers: Answers) -> Section:
-    results = [answers.validation, answers.sobol, answers.effects, answers.interaction]
-    children = [
-        section_of(result) for result in (*results, *answers.optima, answers.region) if result
-    ]
+    said = [answers.sobol, answers.effects, answers.interaction, *answers.optima, answers.region]
+    results = [answers.validation, *(said if answers.predictive else [])]
+    children = [section_of(result) for result in results if result]
     gp = answers.gp
     children.append(Section("The fitted model", gp.notes(), table=gp.summary_table(), folded=True))
     return Section(f"Surrogate of {name}", gp.notes()[:2], children=children)

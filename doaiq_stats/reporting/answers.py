@@ -10,13 +10,14 @@ from doaiq_stats._core.errors import InputError
 from doaiq_stats.design import Mixture, Space
 from doaiq_stats.surrogate import AdditiveGP
 from doaiq_stats.surrogate.effects import Interaction, MainEffects
-from doaiq_stats.surrogate.holdout import SURROGATE, Validation
+from doaiq_stats.surrogate.holdout import NOVELTIES, SURROGATE, Validation
 from doaiq_stats.surrogate.layout import find_settings
 from doaiq_stats.surrogate.optimum import BestSettings
 from doaiq_stats.surrogate.region import Region
 from doaiq_stats.surrogate.sensitivity import SobolIndices
 
 _LEAST_SETTINGS = 8
+_LEAST_SKILL = 0.05  # as a share of the response's variance
 _MOST_SCATTERED_SETTINGS = 1500
 
 
@@ -37,9 +38,9 @@ class Answers:
         return table[table.new == self.validation.hardest].set_index("model")
 
     @property
-    def skill(self) -> float:
-        """The share of the response's variance that the surrogate predicts at new settings."""
-        return float(1 - self.errors.rmse[SURROGATE] ** 2 / self.gp.y_.var())
+    def predictive(self) -> bool:
+        """Whether the surrogate predicts held-out runs better than the response's mean does."""
+        return bool(1 - self.errors.rmse[SURROGATE] ** 2 / self.gp.y_.var() >= _LEAST_SKILL)
 
 
 def answer(
@@ -58,7 +59,7 @@ def answer(
             np.random.default_rng(0).permutation(len(examples))[setting] < _MOST_SCATTERED_SETTINGS
         ]
     gp = AdditiveGP(space).fit(runs, response)
-    validation = gp.validate(new=["settings", "mixtures", "hyperparameters"])
+    validation = gp.validate(new=NOVELTIES[:1] if gp.surface_.training.exhausted else NOVELTIES[1:])
     sobol, effects = gp.sobol(), gp.main_effects()
     leading = [name for name in sobol.indices.factor if not isinstance(space[name], Mixture)][:2]
     if goal is None:  # nothing says whether more is better

@@ -1,5 +1,6 @@
 """Put computed results into plain sentences."""
 
+import numpy as np
 import pandas as pd
 
 from doaiq_stats._core.errors import in_words
@@ -8,7 +9,6 @@ from doaiq_stats.reporting.answers import Answers
 from doaiq_stats.surrogate.holdout import SURROGATE
 from doaiq_stats.surrogate.optimum import BestSettings
 
-_LEAST_SKILL = 0.05
 _NOTABLE_SHARE = 0.02  # of the surface's variance
 _MOST_EFFECTS = 3
 
@@ -16,28 +16,36 @@ _MOST_EFFECTS = 3
 def response_findings(runs: pd.DataFrame, answers: Answers, baseline: str | None) -> list[str]:
     """What drives one response, where it is best, and how far the surrogate can be trusted."""
     name = answers.validation.response
-    runs = runs.dropna(subset=name)
+    missing, runs = runs[name].isna().sum(), runs.dropna(subset=name)
     y = runs[name]
-    lines = [f"{name} averaged {y.mean():.3g}, and ranged from {y.min():.3g} to {y.max():.3g}."]
+    # Enough digits to tell values apart, where they vary little about a large mean.
+    form = f".{3 + int(np.log10(max(abs(y.mean()) / np.ptp(y) / 2, 1)) + 0.5)}g"
+    lines = [
+        f"{name} averaged {y.mean():{form}}, and ranged from {y.min():{form}} to {y.max():{form}}."
+    ]
     if baseline:
         lines[0] += (
-            f" It beat {baseline} (mean {runs[baseline].mean():.3g}) in "
+            f" It beat {baseline} (mean {runs[baseline].mean():{form}}) in "
             f"{(y > runs[baseline]).mean():.0%} of the runs."
         )
-    if answers.skill < _LEAST_SKILL:
+    if missing:
+        lines[0] += f" It is missing in {missing:,} further runs, which are left out."
+    if (modelled := len(answers.gp.y_)) < len(runs):
+        lines[0] += f" What follows is from a random {modelled:,} of the {len(runs):,} runs."
+    if not answers.predictive:
         return [
             *lines,
-            "At held-out settings the surrogate predicts it no better than its mean does, so these "
-            "runs show no dependence on the factors.",
+            f"At held-out {answers.validation.hardest} the surrogate predicts it no better than "
+            "its mean does, so no effect is claimed. That does not show that there is none.",
         ]
-    lines += [_drivers(answers), *_effects(answers), *_imbalance(answers)]
-    return [*lines, *map(_optimum, answers.optima), _trust(answers)]
+    lines += [_drivers(answers), *_effects(answers), *_imbalance(answers, form)]
+    return [*lines, *[_optimum(best, form) for best in answers.optima], _trust(answers)]
 
 
 def _drivers(answers: Answers) -> str:
     indices = answers.sobol.indices
     notable = indices.total >= _NOTABLE_SHARE
-    shares = [f"{row.factor} ({row.total:.0%})" for row in indices[notable].head(5).itertuples()]
+    shares = [f"{row.factor} ({row.total:.0%})" for row in indices[notable].itertuples()]
     line = f"By share of variance, interactions included, it depends on {in_words(shares)}."
     if minor := list(indices.factor[~notable]):
         line += f" Each of the rest has under {_NOTABLE_SHARE:.0%}: {in_words(minor)}."
@@ -59,21 +67,21 @@ def _effects(answers: Answers) -> list[str]:
     return lines[:_MOST_EFFECTS]
 
 
-def _imbalance(answers: Answers) -> list[str]:
+def _imbalance(answers: Answers, form: str) -> list[str]:
     lines = []
     for row in answers.effects.imbalance.itertuples():
         verdict = (
             "lowers" if row.upper < 0 else "raises" if row.lower > 0 else "does not clearly change"
         )
         lines.append(
-            f"Imbalance in {row.mixture} {verdict} it: all else equal, it is {row.uneven:.3g} with "
-            f"the most uneven third of the mixtures and {row.even:.3g} with the most even (95% "
-            f"interval of the difference {row.lower:.2g} to {row.upper:.2g})."
+            f"Imbalance in {row.mixture} {verdict} it: all else equal, it is {row.uneven:{form}} "
+            f"with the most uneven third of the mixtures and {row.even:{form}} with the most even "
+            f"(95% interval of the difference {row.lower:.2g} to {row.upper:.2g})."
         )
     return lines
 
 
-def _optimum(best: BestSettings) -> str:
+def _optimum(best: BestSettings, form: str) -> str:
     parts = []
     for factor in dict.fromkeys(best.space[name] for name in best.settings):
         values = [best.settings[column] for column in factor.columns]
@@ -81,10 +89,10 @@ def _optimum(best: BestSettings) -> str:
             f"{value:.3g}" if isinstance(value, float) else str(value) for value in values
         )
         parts.append(f"{factor.name} = ({text})" if len(values) > 1 else f"{factor.name} = {text}")
-    value = best.value
+    mean, lower, upper = (f"{best.value[key]:{form}}" for key in ("mean", "lower", "upper"))
     return (
-        f"The {best.criterion} is {value['mean']:.3g} (95% interval {value['lower']:.3g} to "
-        f"{value['upper']:.3g}), predicted at {in_words(parts)}."
+        f"The {best.criterion} is {mean} (95% interval {lower} to {upper}), predicted at "
+        f"{in_words(parts)}{', outside the range of the runs' * best.extrapolated}."
     )
 
 

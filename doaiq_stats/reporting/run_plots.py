@@ -10,6 +10,7 @@ from doaiq_stats._core.arrays import Floats
 from doaiq_stats._core.plotting import COLOURS, plain, wrapped
 from doaiq_stats.design import Categorical, Factor, Mixture, Space
 from doaiq_stats.design.plots import label_axis, positions
+from doaiq_stats.surrogate.plots import room_for
 
 _MOST_PANELS = 12
 _MOST_DOTS = 1500
@@ -26,7 +27,7 @@ def plot_against_factors(runs: pd.DataFrame, space: Space, response: str) -> Fig
     groups = [("", runs)]
     if colouring:
         groups = [(plain(level), runs[runs[colouring.name] == level]) for level in colouring.levels]
-    with wrapped(len(factors), per_row=4, size=(2.4, 2.5), sharey=True) as (figure, axes):
+    with wrapped(len(factors), sharey=True, **room_for(factors, (2.4, 2.5))) as (figure, axes):
         for axis, factor in zip(axes, factors, strict=True):
             for (label, rows), colour in zip(groups, COLOURS, strict=False):
                 if len(rows):

@@ -3,7 +3,7 @@
 from dataclasses import dataclass, field
 
 import numpy as np
-from scipy.special import ndtri, stdtrit
+from scipy.special import stdtrit
 
 from doaiq_stats._core.arrays import Floats, Ints
 from doaiq_stats.surrogate.likelihood import Likelihood
@@ -14,6 +14,7 @@ from doaiq_stats.surrogate.training import Training
 
 LEAST_SETTINGS = 6
 
+_LEAST_REPEATS = 6
 _MANY_SETTINGS = 600
 _NOISE_FREE = 1e-5  # as a share of the response's variance
 _SCALES = np.geomspace(0.05, 1e4, 120)
@@ -27,12 +28,13 @@ class Calibration:
 
     scale: float = 1.0
     residuals: Floats = field(default_factory=lambda: np.empty(0))
+    repeats: int = 0  # where nothing is held out, the degrees of freedom that replicates give
 
     def multiplier(self, level: float) -> float:
         """The half-width of an interval, in standard deviations."""
         count = len(self.residuals)
         if not count:
-            return float(ndtri((1 + level) / 2))
+            return float(stdtrit(self.repeats or np.inf, (1 + level) / 2))
         nominal = float(stdtrit(count, (1 + level) / 2))
         rank = (count + 1) * level / count
         observed = (
@@ -44,8 +46,11 @@ class Calibration:
 
 def calibrate(fit: Estimate, training: Training) -> Calibration:
     """Cross-validate, estimating the parameters again in each fold so that overfitting shows."""
-    if len(training.settings) < LEAST_SETTINGS:
-        return Calibration()
+    repeats = int(training.collapsed.count.sum()) - len(training.settings)
+    if len(training.settings) < LEAST_SETTINGS or (
+        training.exhausted and repeats >= _LEAST_REPEATS
+    ):
+        return Calibration(repeats=repeats)
     # A block of an array has few rows, and cannot spare a fifth of them.
     folds = 10 if training.crossed and fit.cells_used == len(training.settings) else 5
     parts = []

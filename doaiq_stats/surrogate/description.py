@@ -93,6 +93,9 @@ def sentences(surface: Surface, story: Story, *, inferred: bool) -> list[str]:
         f"Intervals are calibrated on {len(calibration.residuals):,} held-out settings: the "
         f"surface's standard errors are {np.sqrt(calibration.scale):.2f} times the model's own."
         if len(calibration.residuals)
+        else f"Intervals use t with the replicates' {calibration.repeats:,} degrees of freedom, "
+        "and are not calibrated for new settings."
+        if calibration.repeats
         else "Intervals are not calibrated, and are probably too narrow."
     )
     ending = "converged" if story.converged else "DID NOT CONVERGE"

@@ -14,7 +14,7 @@ from doaiq_stats._core.result import Result
 from doaiq_stats._core.writing import format_number
 from doaiq_stats.design import Categorical, Integer, Mixture, Space
 from doaiq_stats.design.factors import Interval
-from doaiq_stats.surrogate.moves import columns_of, draw_settings, with_value
+from doaiq_stats.surrogate.moves import columns_of, draw_background, with_value
 from doaiq_stats.surrogate.paths import Paths, summarise
 from doaiq_stats.surrogate.surface import Surface
 
@@ -30,7 +30,8 @@ class MainEffects(Result):
     """The mean response along each column, averaged over the rest of the space.
 
     `imbalance` compares, for each mixture, the most even and the most uneven third of the runs'
-    mixtures at the same settings of everything else.
+    mixtures at the same settings of everything else. Their shares are shuffled, where the bounds
+    allow, so that it does not matter which components happened to be large.
     """
 
     title = "Main effects"
@@ -96,12 +97,12 @@ def main_effects(
     space, spans = surface.space, np.ptp(surface.training.settings, axis=0)
     if columns is None:
         columns = [name for name, span in zip(space.columns, spans, strict=True) if span]
-    paths, background = Paths(surface, rng), draw_settings(surface.training, _BACKGROUND, rng)
+    paths, background = Paths(surface, rng), draw_background(surface.training, _BACKGROUND, rng)
     curves, changes = [], []
     for column in columns:
         grid = _grid(surface, column, _STEPS)
         settings = [with_value(background, space, column, value) for value in grid]
-        values = _averages(paths, settings)
+        values = paths.averages(settings)
         natural = _natural(space, column, grid)
         curves.append(
             pd.DataFrame({"column": column, "value": natural, **summarise(values, surface, level)})
@@ -123,22 +124,28 @@ def main_effects(
         level,
         pd.concat(curves, ignore_index=True),
         ranked,
-        _imbalance(surface, paths, background, level),
+        _imbalance(surface, paths, background, level, rng),
     )
 
 
-def _imbalance(surface: Surface, paths: Paths, background: Floats, level: float) -> pd.DataFrame:
+def _imbalance(
+    surface: Surface, paths: Paths, background: Floats, level: float, rng: np.random.Generator
+) -> pd.DataFrame:
     rows = []
     for mixture in surface.space.mixtures:
-        block = columns_of(surface.space, [mixture])
+        free = np.array(mixture.varies)
+        block = columns_of(surface.space, [mixture])[free]
         blends = np.unique(surface.training.settings[:, block], axis=0)
         if len(block) < 3 or len(blends) < 6:
             continue
         thirds = np.array_split(blends[blends.var(axis=1).argsort()], 3)
         settings = [background.copy(), background.copy()]
         for setting, third in zip(settings, thirds[::2], strict=True):
-            setting[:, block] = third[np.arange(_BACKGROUND) * len(third) // _BACKGROUND]
-        even, uneven = _averages(paths, settings)
+            shares = third[np.arange(_BACKGROUND) * len(third) // _BACKGROUND]
+            shuffled = rng.permuted(shares, axis=1)
+            allowed = np.isclose(shuffled, shuffled.clip(*np.array(mixture.reachable)[:, free]))
+            setting[:, block] = np.where(allowed.all(axis=1, keepdims=True), shuffled, shares)
+        even, uneven = paths.averages(settings)
         change = summarise(uneven - even, surface, level, bounded=False)
         rows.append((mixture.name, even[0], uneven[0], *map(float, change.values())))
     return pd.DataFrame(
@@ -150,10 +157,10 @@ def interaction(
     surface: Surface, first: str, second: str, level: float, rng: np.random.Generator
 ) -> Interaction:
     space = surface.space
-    if first == second or (space[first] is space[second] and len(space[first].columns) < 3):
+    if first == second or (space[first] is space[second] and sum(space[first].varies) < 3):
         raise InputError(f"{first!r} and {second!r} cannot vary apart; use main_effects.")
     grids = [_grid(surface, column, _SURFACE_STEPS) for column in (first, second)]
-    paths, background = Paths(surface, rng), draw_settings(surface.training, _BACKGROUND, rng)
+    paths, background = Paths(surface, rng), draw_background(surface.training, _BACKGROUND, rng)
     pairs, settings = [], []
     for a, b in product(*grids):
         moved = with_value(with_value(background, space, first, a), space, second, b, held=[first])
@@ -166,12 +173,8 @@ def interaction(
             for name, values in zip((first, second), np.transpose(pairs), strict=True)
         }
     )
-    estimates = pd.DataFrame(summarise(_averages(paths, settings), surface, level))
+    estimates = pd.DataFrame(summarise(paths.averages(settings), surface, level))
     return Interaction(surface.response, space, (first, second), grid.infer_objects(), estimates)
-
-
-def _averages(paths: Paths, settings: list[Floats]) -> Floats:
-    return paths(np.vstack(settings)).reshape(len(settings), _BACKGROUND, -1).mean(axis=1)
 
 
 def _grid(surface: Surface, column: str, steps: int) -> Floats:

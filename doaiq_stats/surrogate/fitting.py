@@ -8,7 +8,7 @@ import pandas as pd
 from doaiq_stats._core.arrays import Floats
 from doaiq_stats._core.checks import one_of
 from doaiq_stats._core.errors import InputError
-from doaiq_stats.design import Space
+from doaiq_stats.design import Mixture, Space
 from doaiq_stats.surrogate.calibration import Calibration, calibrate
 from doaiq_stats.surrogate.flexible import flexible_model
 from doaiq_stats.surrogate.inputs import Encoding
@@ -58,6 +58,7 @@ def fit_surface(
         one_of(model, "model", get_args(ModelName))
         encoding, zero_mean = _ENCODINGS[model], model == "paper"
     link = Link.learn(y, bounds, centred=not zero_mean)
+    space = _with_constant_shares_fixed(space, unit)
     training = Training.prepare(space, unit, link.forward(y.to_numpy()), encoding)
     if _is_sum_over_factors(model, training):
         if algebra == "kronecker":
@@ -69,6 +70,18 @@ def fit_surface(
     calibration = calibrate(fit, training) if calibrated else Calibration()
     surface = Surface(training, Posterior(fit.likelihood), link, calibration, str(y.name))
     return surface, Story(fit.steps, fit.converged, fit.evidence_gains, fit.cells_used)
+
+
+def _with_constant_shares_fixed(space: Space, unit: Floats) -> Space:
+    """The runs say nothing of a share that they never moved, so no answer may move it."""
+    factors = []
+    for factor, block in space.blocks():
+        moves = np.ptp(unit[:, block], axis=0) > 0
+        if isinstance(factor, Mixture) and moves.sum() > 1:
+            lower, upper = np.where(moves, [factor.lower, factor.upper], unit[0, block].clip(0, 1))
+            factor = Mixture(factor.name, factor.columns, lower=lower, upper=upper)
+        factors.append(factor)
+    return Space(*factors)
 
 
 def _is_sum_over_factors(model: ModelName | FixedModel, training: Training) -> bool:

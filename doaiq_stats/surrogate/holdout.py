@@ -15,6 +15,7 @@ from doaiq_stats._core.result import Result
 from doaiq_stats.design import Categorical, Space
 from doaiq_stats.design.factors import Interval
 from doaiq_stats.surrogate.linear import LinearBenchmark
+from doaiq_stats.surrogate.training import Training
 from doaiq_stats.validation import BefittingKFold
 
 if TYPE_CHECKING:
@@ -22,6 +23,8 @@ if TYPE_CHECKING:
 
 SURROGATE = "additive GP"
 NOVELTIES = ("rows", "settings", "mixtures", "hyperparameters")
+
+_MOST_HOLE_WORK = 320_000_000  # an array's cells x the square of those that a fold takes out
 
 
 @dataclass(frozen=True, repr=False, eq=False)
@@ -76,12 +79,8 @@ def cross_validate(
         "quadratic": LinearBenchmark(space, degree=2),
     }
     units, remarks = _units(space, table, novelties, folds)
-    if "rows" in units and gp.surface_.training.kronecker:
-        # Random rows would leave most cells unequally replicated, which is far slower to fit.
-        replicate = table.groupby(space.columns, observed=True).cumcount()
-        if (replicate == 1).sum() > 0.9 * (replicate == 0).sum():
-            units["rows"] = replicate
-            remarks.append("New rows are whole replicates of the array.")
+    if gp.surface_.training.kronecker:
+        remarks += _spare_the_array(units, gp.surface_.training, table, folds, seed)
     parts, unfit = [], set()
     with (
         progress_bar(len(units) * folds, "Validating", unit="fold") as bar,
@@ -101,7 +100,8 @@ def cross_validate(
                     parts.append(part.assign(new=novelty, model=name, row=test, observed=y))
                 bar.update()
     if not parts:
-        raise InputError(f"There is too little to hold out in {folds} folds. {' '.join(remarks)}")
+        why = " ".join(remarks) or "No run is new in that way, with levels that the others have."
+        raise InputError(f"There is too little to hold out in {folds} folds. {why}")
     kept = [part for part in parts if (part.new.iloc[0], part.model.iloc[0]) not in unfit]
     remarks += [
         f"The runs cannot determine the {name} model for new {new}." for new, name in sorted(unfit)
@@ -121,18 +121,44 @@ def _fits(model: Any, table: pd.DataFrame, y: pd.Series) -> bool:
         return False
 
 
-def _units(
-    space: Space, table: pd.DataFrame, novelties: Sequence[str], folds: int
-) -> tuple[dict[str, pd.Series], list[str]]:
-    """Each row's unit for every novelty that this design can tell from a new setting."""
-    columns = {
+def _columns(space: Space) -> dict[str, list[str]]:
+    """The columns whose values make a run new, for each novelty but rows."""
+    return {
         "settings": space.columns,
         "mixtures": [column for mixture in space.mixtures for column in mixture.columns],
         "hyperparameters": [factor.name for factor in space if isinstance(factor, Interval)],
     }
+
+
+def _spare_the_array(
+    units: dict[str, pd.Series], training: Training, table: pd.DataFrame, folds: int, seed: int
+) -> list[str]:
+    """Change `units` so that folds leave few holes in a cross array; holes are slow to fit."""
+    space, cells, remarks = training.inputs.space, len(training.settings), []
+    replicate = table.groupby(space.columns, observed=True).cumcount()
+    holes = folds * int((_MOST_HOLE_WORK / cells) ** 0.5)
+    for novelty, unit in units.items():
+        factors = {space[name].name for name in _columns(space).get(novelty, space.columns)}
+        whole_rows = sum(not factors.isdisjoint(group) for group in training.groups) == 1
+        if novelty == "rows" and (replicate == 1).sum() > 0.9 * cells:
+            units[novelty] = replicate
+            remarks.append("New rows are whole replicates of the array.")
+        elif holes < cells and not whole_rows:
+            count = max(min(holes, holes * unit.nunique() // cells), folds)
+            units[novelty] = unit[
+                unit.isin(unit.drop_duplicates().sample(count, random_state=seed))
+            ]
+            remarks.append(f"The array is large, so a random {count:,} {novelty} are held out.")
+    return remarks
+
+
+def _units(
+    space: Space, table: pd.DataFrame, novelties: Sequence[str], folds: int
+) -> tuple[dict[str, pd.Series], list[str]]:
+    """Each row's unit for every novelty that this design can tell from a new setting."""
     every = {"rows": pd.Series(table.index)} | {
         novelty: table.groupby(names, observed=True).ngroup()
-        for novelty, names in columns.items()
+        for novelty, names in _columns(space).items()
         if names
     }
     units, same, remarks = {}, [], []
@@ -156,12 +182,13 @@ def _units(
 def _splits(
     space: Space, table: pd.DataFrame, unit: pd.Series, folds: int, seed: int
 ) -> Iterator[tuple[np.ndarray, np.ndarray]]:
-    """Befitting folds, in which a run whose level would be unseen stays in training."""
+    """Befitting folds. A run with no unit, or whose level would be unseen, stays in training."""
     units = unit.to_frame("unit")
-    for train, test in BefittingKFold(
+    for _, positions in BefittingKFold(
         min(folds, unit.nunique()), data=units, unit="unit", random_state=seed
     ).split(units):
-        known = np.ones(len(test), dtype=bool)
+        test = unit.index.to_numpy()[positions]
+        train, known = np.delete(np.arange(len(table)), test), np.ones(len(test), dtype=bool)
         for factor in space:
             if isinstance(factor, Categorical):
                 levels = table[factor.name]

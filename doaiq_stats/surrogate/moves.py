@@ -8,6 +8,10 @@ from doaiq_stats._core.arrays import Floats, Ints
 from doaiq_stats.design import Categorical, Factor, Integer, Mixture, Space
 from doaiq_stats.surrogate.training import Training
 
+BATCHES = 8
+
+_DRAWS_PER_STRATUM = 64
+
 
 def draw_settings(training: Training, count: int, rng: np.random.Generator) -> Floats:
     """Uniform settings of the space, keeping to the levels and constants that the runs had."""
@@ -16,13 +20,22 @@ def draw_settings(training: Training, count: int, rng: np.random.Generator) -> F
     for factor, block in space.blocks():
         seen = training.settings[:, block]
         if isinstance(factor, Categorical):
-            unit[:, block.start] = rng.permutation(np.resize(np.unique(seen), count))
+            levels = rng.permutation(np.unique(seen))  # they may not all get an equal turn
+            unit[:, block.start] = rng.permutation(np.resize(levels, count))
         elif not np.ptp(seen, axis=0).any():
             unit[:, block] = seen[0]
-        elif not isinstance(factor, Mixture | Integer):
-            # Strata remove most of the sampling error from averages.
+        elif isinstance(factor, Integer):  # strata remove most of the sampling error from averages
+            ordered = np.sort(factor.draw(_DRAWS_PER_STRATUM * count, rng)[:, 0])
+            unit[:, block.start] = rng.permutation(rng.choice(ordered.reshape(count, -1), axis=1))
+        elif not isinstance(factor, Mixture):
             unit[:, block.start] = (rng.permutation(count) + unit[:, block.start]) / count
     return unit
+
+
+def draw_background(training: Training, count: int, rng: np.random.Generator) -> Floats:
+    """Settings to average over: independent batches, interleaved, whose scatter shows the error."""
+    batches = [draw_settings(training, count // BATCHES, rng) for _ in range(BATCHES)]
+    return np.stack(batches, axis=1).reshape(count, -1)
 
 
 def varying_factors(training: Training) -> list[Factor]:

@@ -11,7 +11,14 @@ from doaiq_stats._core.arrays import Floats
 from doaiq_stats._core.errors import InputError, in_words
 from doaiq_stats._core.result import Result
 from doaiq_stats.design import Categorical, Factor, Space
-from doaiq_stats.surrogate.moves import columns_of, draw_settings, nearby, varying_factors
+from doaiq_stats.surrogate.moves import (
+    BATCHES,
+    columns_of,
+    draw_background,
+    draw_settings,
+    nearby,
+    varying_factors,
+)
 from doaiq_stats.surrogate.paths import Paths, summarise
 from doaiq_stats.surrogate.surface import Surface
 
@@ -19,6 +26,7 @@ if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
 _SCENARIOS = 64  # settings of the uncontrolled factors
+_FINAL_SCENARIOS = 4096  # for the average that is reported
 _ADVERSARY_ROUNDS = 3
 _ELITE, _BROOD, _GENERATIONS = 4, 40, 30
 
@@ -34,6 +42,7 @@ class BestSettings(Result):
     settings: dict[str, Any]
     value: dict[str, float]
     plausible: pd.DataFrame
+    extrapolated: bool
 
     def tidy(self) -> pd.DataFrame:
         """One row a column: its best value, and where the true best may lie."""
@@ -53,7 +62,9 @@ class BestSettings(Result):
         return [
             f"The {self.criterion} is {value['mean']:.4g} ({self.level:.0%} interval "
             f"{value['lower']:.4g} to {value['upper']:.4g}). A wide range for a column means that "
-            "the runs cannot tell its values apart. Confirm the optimum with new runs."
+            "the runs cannot tell its values apart. Confirm the optimum with new runs.",
+            *["It lies outside the range of the runs, so it is an extrapolation."]
+            * self.extrapolated,
         ]
 
     def plot(self) -> "Figure":
@@ -115,7 +126,14 @@ def best_settings(
             scenarios = np.vstack([scenarios, worst])
 
     paths = Paths(surface, rng)
-    value = summarise(sign * across(paths, best[None])[0], surface, level)
+    chosen = columns_of(space, controlled)
+    if worst_case:
+        values = sign * across(paths, best[None])
+    else:
+        background = draw_background(training, _FINAL_SCENARIOS if over else BATCHES, rng)
+        background[:, chosen] = best[chosen]
+        values = paths.averages([background])
+    best[noise_columns] = training.settings[0, noise_columns]  # only the choice can extrapolate
     rivals = np.vstack([best, tried[:: 1 + len(tried) * len(scenarios) // 20_000]])
     winners = rivals[across(paths, rivals)[:, 1:].argmax(axis=0)]
     names = [column for factor in controlled for column in factor.columns]
@@ -127,7 +145,8 @@ def best_settings(
         space,
         criterion,
         level,
-        space.decode(best[None])[names].to_dict("records")[0],
-        {name: float(number) for name, number in value.items()},
+        space.decode(best[None].round(12))[names].to_dict("records")[0],
+        {name: float(number) for name, number in summarise(values[0], surface, level).items()},
         space.decode(winners)[names],
+        bool(training.outside(best[None], declared=False)[0]),
     )

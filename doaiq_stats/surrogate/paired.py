@@ -91,7 +91,7 @@ def paired_difference(
     require_columns(table, [response], what="the results")
     baseline = factor.levels[0] if baseline is None else baseline
     one_of(baseline, "baseline", factor.levels)
-    others = [other for other in study.space if other is not factor]
+    others = [other for other in study.space if other != factor]
     columns = [column for other in others for column in other.columns]
     values = table[response].where(table.status == "ok")
     by_level = values.set_axis(pd.MultiIndex.from_frame(table[[*columns, "seed"]]))

@@ -5,14 +5,13 @@ simulated runs (Matheron's rule). It can then be evaluated anywhere at a fixed c
 """
 
 from functools import reduce
-from itertools import product
-from math import prod
 
 import numpy as np
 
 from doaiq_stats._core.arrays import Floats
 from doaiq_stats.surrogate.inputs import Points
 from doaiq_stats.surrogate.kernel import Component
+from doaiq_stats.surrogate.moves import BATCHES
 from doaiq_stats.surrogate.surface import Surface
 from doaiq_stats.surrogate.tensors import contract
 
@@ -50,40 +49,49 @@ class Paths:
         self._surface, posterior = surface, surface.posterior
         theta, blocks, cells = posterior.theta, posterior.model.blocks, posterior.cells
         self._features = [[_Features(c, theta, rng) for c in block.components] for block in blocks]
-        # A product of sums is a sum of products, each with loadings of its own.
-        terms = prod(map(len, self._features))
-        self._loadings = rng.standard_normal((terms, _FEATURES, DRAWS)) / _FEATURES**0.5
-        by_block = [
-            [features(points) for features in block]
-            for block, points in zip(self._features, cells.blocks, strict=True)
-        ]
+        self._loadings = rng.standard_normal((_FEATURES, DRAWS)) / _FEATURES**0.5
+        by_block = self._by_block(cells.blocks)
         parts = []
         for chunk in np.array_split(np.arange(len(cells.count)), 1 + len(cells.count) // 2048):
             rows = zip(by_block, np.unravel_index(chunk, cells.shape), strict=True)
-            parts.append(self._prior([[values[at] for values in block] for block, at in rows]))
+            parts.append(self._prior([values[at] for values, at in rows]))
         simulated = np.concatenate(parts)
         noise = np.sqrt(posterior.cell_noise / np.maximum(cells.count, 1))[:, None]
         simulated += noise * rng.standard_normal(simulated.shape)
         self._constants, weights = posterior.weights_for(simulated)
         self._weights = np.column_stack([posterior.alpha, weights])
+        tilts = rng.standard_normal((BATCHES, 1 + DRAWS)) * (np.arange(1 + DRAWS) > 0)
+        tilts = (tilts - tilts.mean(axis=0)) / np.sqrt(BATCHES * (BATCHES - 1))
+        self._batch_weights = 1 / BATCHES + tilts
 
-    def _prior(self, values: list[list[Floats]]) -> Floats:
-        """The prior draws, from the features of each block's components."""
-        terms = zip(product(*values), self._loadings, strict=True)
-        return reduce(np.add, (reduce(np.multiply, term) @ loadings for term, loadings in terms))
+    def _by_block(self, blocks: list[Points]) -> list[Floats]:
+        """The components' features are independent, so they add and multiply as covariances do."""
+        return [
+            reduce(np.add, [features(points) for features in block])
+            for block, points in zip(self._features, blocks, strict=True)
+        ]
+
+    def _prior(self, by_block: list[Floats]) -> Floats:
+        return reduce(np.multiply, by_block) @ self._loadings
 
     def __call__(self, unit: Floats) -> Floats:
         surface, parts = self._surface, []
         for points, cross in surface.posterior.chunks(surface.training.inputs.points(unit)):
             kriged = contract(cross, self._weights)
-            prior = self._prior(
-                [[features(points) for features in block] for block in self._features]
-            )
+            prior = self._prior(self._by_block([points] * len(cross)))
             error = prior - self._constants - kriged[:, 1:]
             error = np.sqrt(surface.calibration.scale) * np.column_stack([0 * error[:, 0], error])
             latent = surface.posterior.constant + kriged[:, :1] + error
             parts.append(surface.link.expected(latent, surface.posterior.noise(points)[:, None]))
         return np.concatenate(parts)
+
+    def averages(self, backgrounds: list[Floats]) -> Floats:
+        """The mean over each of several variants of a `draw_background`, (variants, 1 + draws).
+
+        Each draw weighs the batches differently, so the spread includes the sampling error.
+        """
+        values = self(np.vstack(backgrounds)).reshape(len(backgrounds), -1, BATCHES, 1 + DRAWS)
+        return (values.mean(axis=1) * self._batch_weights).sum(axis=1)
 
 
 def summarise(

@@ -1,14 +1,16 @@
 """Pictures of the surrogate's answers."""
 
+from collections.abc import Iterable
 from typing import Any
 
 import numpy as np
 import pandas as pd
 from matplotlib import colormaps
 from matplotlib.figure import Figure
+from matplotlib.rcsetup import cycler
 
 from doaiq_stats._core.plotting import COLOURS, GREY, panels, plain, wrapped
-from doaiq_stats.design import Categorical, Mixture, Space
+from doaiq_stats.design import Categorical, Factor, Mixture, Space
 from doaiq_stats.design.plots import label_axis, positions
 from doaiq_stats.surrogate.effects import Interaction, MainEffects
 from doaiq_stats.surrogate.holdout import Validation
@@ -18,6 +20,19 @@ from doaiq_stats.surrogate.sensitivity import SobolIndices
 
 _MOST_PANELS = 12
 _MOST_DOTS = 3000
+_LETTER, _LINE, _PAGE = 0.07, 0.22, 9.7  # in inches
+
+
+def room_for(factors: Iterable[Factor], size: tuple[float, float] = (3.2, 2.6)) -> dict[str, Any]:
+    """Options for `wrapped`, with panels large enough for the factors' names and levels."""
+    width, height = size
+    for factor in factors:
+        width = max(width, _LETTER * len(factor.name))
+        if isinstance(factor, Categorical):
+            longest = _LETTER * max(len(str(level)) for level in factor.levels)
+            width = max(width, _LINE * len(factor.levels), longest)
+            height = max(height, size[1] - 0.5 + longest)
+    return {"size": (width, height), "per_row": max(int(_PAGE / width), 1)}
 
 
 def _places(space: Space, column: str, values: pd.Series) -> Any:
@@ -32,7 +47,7 @@ def _curve(
     x, mean = _places(space, column, values), estimates["mean"]
     if isinstance(space[column], Categorical):
         reach = [mean - estimates.lower, estimates.upper - mean]
-        axis.errorbar(x, mean, reach, fmt="o", capsize=3, **style)
+        axis.errorbar(x, mean, reach, linestyle="", capsize=3, **style)
     else:
         (line,) = axis.plot(x, mean, **style)
         axis.fill_between(
@@ -44,13 +59,16 @@ def _curve(
 def plot_main_effects(effects: MainEffects) -> Figure:
     space, curves = effects.space, effects.curves
     factors = list(dict.fromkeys(space[column] for column in effects.changes.column))[:_MOST_PANELS]
-    with wrapped(len(factors), sharey=True) as (figure, axes):
+    with wrapped(len(factors), sharey=True, **room_for(factors)) as (figure, axes):
         for axis, factor in zip(axes, factors, strict=True):
             columns = [name for name in effects.changes.column if name in factor.columns]
             for rank, column in enumerate(columns):
                 curve = curves[curves.column == column]
                 if rank < 3:
-                    _curve(axis, space, column, curve.value, curve, label=plain(column))
+                    dots = "o" * isinstance(factor, Categorical)
+                    _curve(
+                        axis, space, column, curve.value, curve, label=plain(column), marker=dots
+                    )
                 else:
                     axis.plot(
                         curve.value.to_numpy(float), curve["mean"], color=GREY, lw=0.6, zorder=1
@@ -64,9 +82,17 @@ def plot_main_effects(effects: MainEffects) -> Figure:
 
 def plot_interaction(result: Interaction) -> Figure:
     space, grid, estimates = result.space, result.grid, result.estimates
-    first, second = sorted(result.columns, key=lambda name: isinstance(space[name], Categorical))
-    if isinstance(space[second], Categorical) or grid.nunique().min() < 3:
-        with panels(size=(5, 3.2)) as (figure, axes):
+    counts = grid.nunique()
+    curves = [n for n in result.columns if isinstance(space[n], Categorical) or counts[n] < 3]
+    first, second = result.columns
+    if curves:
+        second = min(reversed(curves), key=counts.get)
+        (first,) = set(result.columns) - {second}
+        width, height = room_for([space[first], space[second]], (3.5, 3.2))["size"]
+        legend = 0.7 + _LETTER * max(len(plain(text)) for text in [second, *grid[second]])
+        with panels(size=(width + legend, max(height, _LINE * counts[second]))) as (figure, axes):
+            # There may be more levels than colours.
+            axes[0, 0].set_prop_cycle(cycler(marker=[*".s^vx+"]) * cycler(color=COLOURS))
             for level, rows in grid.groupby(second, sort=False):
                 _curve(
                     axes[0, 0],
@@ -112,7 +138,10 @@ def plot_sobol(result: SobolIndices) -> Figure:
 
 def plot_optimum(result: BestSettings) -> Figure:
     space, names = result.space, list(result.settings)[:_MOST_PANELS]
-    with wrapped(len(names), sharey=True) as (figure, axes):
+    with wrapped(len(names), sharey=True, **room_for(space[name] for name in names)) as (
+        figure,
+        axes,
+    ):
         for axis, name in zip(axes, names, strict=True):
             factor, draws = space[name], _places(space, name, result.plausible[name])
             if isinstance(factor, Categorical):
@@ -132,7 +161,11 @@ def plot_optimum(result: BestSettings) -> Figure:
 
 def plot_region(region: Region) -> Figure:
     table, names = region.tidy(), list(region.summary_table().column)
-    with wrapped(len(names), sharex=True) as (figure, axes):
+    width = max(3.2, 2 + _LETTER * table["values"].str.len().max())
+    height = max(2.6, _LINE * table.column.value_counts().max(), _LETTER * max(map(len, names)))
+    with wrapped(
+        len(names), per_row=max(int(_PAGE / width), 1), size=(width, height), sharex=True
+    ) as (figure, axes):
         for axis, name in zip(axes, names, strict=True):
             rows = table[table.column == name]
             axis.barh(range(len(rows)), rows.share_inside)

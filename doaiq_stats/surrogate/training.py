@@ -81,6 +81,12 @@ class Training:
         """The factors of each block of the model."""
         return list(self._blocks)
 
+    @property
+    def exhausted(self) -> bool:
+        """Whether there is no new setting: the inputs are levels, and every combination was run."""
+        combinations = prod(len(factor.levels) for factor in self.inputs.qualitative)
+        return combinations == len(self.settings) and not self.inputs.numeric
+
     @cached_property
     def cells(self) -> Cells:
         """All the data."""
@@ -130,8 +136,8 @@ class Training:
 
     def outside(self, unit: Floats, *, declared: bool) -> Bools:
         """Which settings lie beyond the runs by a tenth of a range, or beyond a declared bound."""
-        numeric = [item.columns[0] for item in self.inputs.numeric if item.level is None]
-        values, seen = unit[:, numeric], self.settings[:, numeric]
+        levels = [factor.column for factor in self.inputs.qualitative]
+        values, seen = np.delete(unit, levels, axis=1), np.delete(self.settings, levels, axis=1)
         lower, upper = seen.min(axis=0) - 0.1, seen.max(axis=0) + 0.1
         if declared:
             lower, upper = np.maximum(lower, -1e-6), np.minimum(upper, 1 + 1e-6)

@@ -6,6 +6,7 @@ import pandas as pd
 import pytest
 
 import doaiq_stats as dq
+from doaiq_stats.reporting import answers
 
 LEVELS = ["<script>alert(1)</script>", "$x_1^$", "=1+1"]
 
@@ -44,7 +45,7 @@ def test_the_findings_follow_from_the_results(analysis, study):
         re.search(r"it is (\S+) higher at rate = 100 than at 0.01", score)[1]
     ) == pytest.approx(4, abs=0.15)
     assert "$data$ = =1+1" in score
-    assert "show no dependence on the factors" in noise
+    assert "no effect is claimed" in noise
     assert "No surrogate for same: it is the same in every run." in analysis.overview()
 
 
@@ -56,6 +57,7 @@ def test_the_page_is_complete_offline_and_keeps_text_as_text(analysis, study, tm
     assert all(
         link.startswith(("data:", "#")) for link in re.findall(r'(?:src|href)="(.*?)"', page)
     )
+    assert page.count("<h3>Sobol indices") == 1  # none for the response that is noise
     assert "<script" not in page
     assert "<b>" not in page
     for text in (LEVELS[0], "MemoryError: <b>too large</b>", "random_state = 7", np.__version__):
@@ -89,3 +91,24 @@ def test_any_result_reports_and_exports(analysis, study, tmp_path):
         dq.report(effects, "report.html")
     with pytest.raises(dq.InputError, match=r"must end in \.html"):
         dq.report(effects, path=study.folder / "study.sqlite")
+
+
+def test_a_lone_categorical_factor_is_analysed():
+    runs = pd.DataFrame({"model": list("abcdefgh") * 4})
+    runs["y"] = np.random.default_rng(0).normal(3 * (runs.model == "c"), 0.1)
+    analysis = dq.analyze(runs, "y", space=dq.Categorical("model", list("abcdefgh")))
+    assert "higher with model = c" in analysis.findings()["y"][2]
+    best = analysis.answers["y"].optima[0].value
+    assert best["upper"] - best["mean"] == pytest.approx(2.06 * 0.1 / np.sqrt(4), rel=0.4)
+
+
+def test_findings_name_every_driver_keep_their_digits_and_count_the_runs(monkeypatch):
+    monkeypatch.setattr(answers, "_MOST_SCATTERED_SETTINGS", 40)
+    space = dq.Space(*[dq.Continuous(name, 0, 1) for name in "abcdef"])
+    runs = space.sample(50, random_state=0)
+    runs = runs.assign(y=(5000 + runs.sum(axis=1))[3:], same=1.0)
+    first, drivers, *_ = dq.analyze(runs, ["y", "same"], space=space).findings()["y"]
+    assert f"averaged {runs.y.mean():.2f}," in first
+    assert "missing in 3 further runs" in first
+    assert "a random 40 of the 47 runs" in first
+    assert all(f" {name} (" in drivers for name in space.columns)

@@ -1,4 +1,5 @@
 import numpy as np
+import pandas as pd
 import pytest
 from scipy import stats
 
@@ -22,3 +23,12 @@ def test_the_paired_difference_is_the_paired_t_interval(tmp_path):
         result.surrogates["new"].predict(runs[2:]), runs.x[2:] - 0.25, atol=0.03
     )
     assert "Paired comparison of score" in dq.report(study, path=tmp_path / "r.html").read_text()
+
+
+def test_a_comparison_is_a_finding_even_without_a_surrogate(tmp_path):
+    model = dq.Categorical("model", ["old", "new"])
+    design = pd.DataFrame({"model": model.levels})
+    study = dq.Study(tmp_path / "s", model, design, replicates=4, paired="model", random_state=1)
+    runs = study.export_pending(tmp_path / "runs.csv")
+    study.import_results(runs.assign(score=(runs.model == "new") + 0.0))
+    assert "new minus old is 1 on average" in dq.analyze(study).findings()["score"][0]
