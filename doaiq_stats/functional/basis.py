@@ -1,0 +1,92 @@
+"""B-splines on one set of knots."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
+from scipy.interpolate import BSpline
+
+from doaiq_stats._core.arrays import Floats, Ints
+
+
+@dataclass(frozen=True, eq=False)
+class Basis:
+    """The splines of `degree` on `breaks`: the interior knots between the two boundary knots.
+
+    Past the boundary, every spline goes on along its tangent.
+    """
+
+    breaks: Floats
+    degree: int
+
+    @property
+    def size(self) -> int:
+        return len(self.breaks) + self.degree - 1
+
+    @cached_property
+    def knots(self) -> Floats:
+        """All the knots, with the boundary repeated, as R's `splineDesign` takes them."""
+        return np.pad(self.breaks, self.degree, mode="edge")
+
+    @property
+    def centres(self) -> Floats:
+        """The time that each coefficient stands for: Greville's abscissae."""
+        return sliding_window_view(self.knots[1:-1], self.degree).mean(axis=1)
+
+    def local(self, times: Floats) -> tuple[Ints, Floats]:
+        """At each time, the first spline that is not zero, and the `degree + 1` values from it."""
+        inside = np.clip(times, self.breaks[0], self.breaks[-1])
+        matrix = BSpline.design_matrix(inside, self.knots, self.degree, extrapolate=True)
+        values = matrix.data.reshape(len(times), -1)
+        if len(outside := np.flatnonzero(inside != times)):
+            # At a boundary, only the two outermost splines have a slope.
+            excess = (times - inside)[outside]
+            late = excess > 0
+            rise = excess * self.degree / np.diff(self.breaks)[np.where(late, -1, 0)]
+            column = late * (self.degree - 1)
+            values[outside, column] -= rise
+            values[outside, column + 1] += rise
+        return matrix.indices[:: self.degree + 1].astype(np.int64), values
+
+    def at(self, times: Floats) -> Floats:
+        """The splines' values, one row a time."""
+        first, values = self.local(times)
+        matrix = np.zeros((len(times), self.size))
+        np.put_along_axis(matrix, first[:, None] + np.arange(self.degree + 1), values, axis=1)
+        return matrix
+
+    def curves_at(self, times: Floats, coefficients: Floats, units: Ints) -> Floats:
+        """The value at each time of the curve in its unit's row of `coefficients`."""
+        first, values = self.local(times)
+        return np.sum([v * coefficients[units, first + k] for k, v in enumerate(values.T)], axis=0)
+
+    def variances_at(self, times: Floats, covariances: Floats, units: Ints) -> Floats:
+        """The variance at each time of a curve whose coefficients have its unit's covariance."""
+        first, values = self.local(times)
+        total = np.zeros(len(times))
+        for j, k in np.ndindex(self.degree + 1, self.degree + 1):
+            total += values[:, j] * values[:, k] * covariances[units, first + j, first + k]
+        return np.maximum(total, 0)
+
+    def gram(self) -> Floats:
+        """The integral of each product of two splines, exact by Gauss's rule on every span."""
+        nodes, weights = np.polynomial.legendre.leggauss(self.degree + 1)
+        halves = np.diff(self.breaks)[:, None] / 2
+        values = self.at((self.breaks[:-1, None] + halves * (1 + nodes)).ravel())
+        return values.T * (halves * weights).ravel() @ values
+
+    def bridge(self, gram: Floats, estimable: Ints) -> Floats:
+        """The map from the `estimable` coefficients to all of them.
+
+        Of the curves that agree wherever there are data, whose cross-products are `gram`, it gives
+        the one whose coefficients climb least steeply. A gap is thus crossed in a line.
+        """
+        identity = np.eye(self.size)
+        given = identity[:, estimable]
+        if len(estimable) == self.size:
+            return given
+        free = identity - given @ np.linalg.solve(given.T @ gram @ given, gram[estimable])
+        free = np.delete(free, estimable, axis=1)
+        slopes = np.diff(identity, axis=0) / np.sqrt(np.diff(self.centres))[:, None]
+        return given - free @ np.linalg.lstsq(slopes @ free, slopes @ given)[0]

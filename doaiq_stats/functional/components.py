@@ -1,0 +1,78 @@
+"""Principal components in the functions' own inner product."""
+
+from dataclasses import dataclass
+from numbers import Integral
+
+import numpy as np
+import pandas as pd
+
+from doaiq_stats._core.arrays import Floats
+from doaiq_stats._core.checks import finite_number, whole_number
+from doaiq_stats._core.errors import InputError
+
+_NEGLIGIBLE = 1e-12
+
+
+def component_names(count: int) -> list[str]:
+    return [f"FPC{number}" for number in range(1, count + 1)]
+
+
+@dataclass(frozen=True, eq=False)
+class Components:
+    """Every eigenvalue, and the `coefficients` of the kept eigenfunctions, one a column.
+
+    A curve's spline coefficients times `loadings` are its scores.
+    """
+
+    eigenvalues: Floats
+    coefficients: Floats
+    loadings: Floats
+
+    @classmethod
+    def of(cls, covariance: Floats, gram: Floats, wanted: int | float) -> "Components":
+        """Decompose a covariance of coefficients whose basis has the inner products `gram`.
+
+        `wanted` is a count, or the share of the variance to explain.
+        """
+        root = np.linalg.cholesky(gram)
+        eigenvalues, vectors = np.linalg.eigh(root.T @ covariance @ root)
+        eigenvalues = eigenvalues[::-1] * (eigenvalues[::-1] > _NEGLIGIBLE * eigenvalues[-1])
+        coefficients = np.linalg.solve(root.T, vectors[:, ::-1][:, : _count(eigenvalues, wanted)])
+        # Each function is positive where it first reaches half its greatest size. Its very peak
+        # would not do: an antisymmetric function has two, and noise would choose between them.
+        local_means = gram @ coefficients / gram.sum(axis=1, keepdims=True)
+        large = np.abs(local_means) >= np.abs(local_means).max(axis=0) / 2
+        coefficients *= np.sign(local_means[large.argmax(axis=0), range(large.shape[1])])
+        return cls(eigenvalues, coefficients, gram @ coefficients)
+
+    @property
+    def names(self) -> list[str]:
+        return component_names(self.coefficients.shape[1])
+
+    def table(self) -> pd.DataFrame:
+        """One row for each component that is kept or has any variance."""
+        count = max(len(self.names), int(np.count_nonzero(self.eigenvalues)))
+        shares = self.eigenvalues[:count] / (self.eigenvalues.sum() or 1)
+        return pd.DataFrame(
+            {
+                "component": component_names(count),
+                "eigenvalue": self.eigenvalues[:count],
+                "share": shares,
+                "cumulative": shares.cumsum(),
+                "kept": np.arange(count) < len(self.names),
+            }
+        )
+
+
+def _count(eigenvalues: Floats, wanted: int | float) -> int:
+    if isinstance(wanted, Integral):
+        if whole_number(wanted, "n_components") > len(eigenvalues):
+            raise InputError(
+                f"n_components is {wanted}, but {len(eigenvalues)} splines give no more "
+                "components than that. Ask for fewer, or give more knots."
+            )
+        return int(wanted)
+    if not 0 < finite_number(wanted, "n_components") <= 1:
+        raise InputError(f"n_components must be a count, or a share up to 1.0; got {wanted!r}.")
+    totals = eigenvalues.cumsum()
+    return int(np.searchsorted(totals, wanted * totals[-1])) + 1

@@ -1,0 +1,218 @@
+"""What a fitted spline mixed model reports about itself."""
+
+from collections.abc import Hashable
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from sklearn.utils.validation import check_is_fitted
+
+from doaiq_stats._core.errors import InputError, listing
+from doaiq_stats._core.estimator import Estimator
+from doaiq_stats.functional.components import Components
+from doaiq_stats.functional.fitting import Record
+from doaiq_stats.functional.population import Population
+from doaiq_stats.functional.readings import Clock
+from doaiq_stats.functional.search import REDUCED, Candidate
+
+NEARBY = 0.1  # of the distance between the boundary knots
+
+_OUTSIDE = {
+    "nearby": f"curves go on in a straight line for {NEARBY:.0%} of that range; later or earlier "
+    "times are refused",
+    "linear": "curves go on in a straight line",
+    "constant": "curves keep their end values",
+    "error": "times are refused",
+}
+
+
+def spline_names(count: int) -> list[str]:
+    return [f"B{number}" for number in range(1, count + 1)]
+
+
+class SplineFit(Estimator):
+    """The estimates of a `SplineMixedModel`, under lme4's names."""
+
+    title = "B-spline mixed model"
+
+    unit: Hashable
+    time: Hashable
+    value: Hashable
+    criterion: str
+    extrapolate: str
+
+    clock_: Clock
+    population_: Population
+    components_: Components
+    record_: Record
+    ranef_: pd.DataFrame
+
+    def _by_spline(self, values: np.ndarray) -> Any:
+        names = spline_names(len(values))
+        return pd.Series(values, names) if values.ndim == 1 else pd.DataFrame(values, names, names)
+
+    @property
+    def fixef_(self) -> pd.Series:
+        """The mean curve's coefficients."""
+        return self._by_spline(self.population_.mean)
+
+    @property
+    def vcov_(self) -> pd.DataFrame:
+        """The covariance of `fixef_`."""
+        return self._by_spline(self.population_.mean_covariance)
+
+    @property
+    def fixef_se_(self) -> pd.Series:
+        """The standard errors of `fixef_`."""
+        return self._by_spline(np.sqrt(self.population_.mean_covariance.diagonal()))
+
+    @property
+    def ranef_covariance_(self) -> pd.DataFrame:
+        """The covariance of a unit's coefficients: lme4's `VarCorr`."""
+        return self._by_spline(self.population_.covariance)
+
+    @property
+    def variance_components_(self) -> pd.Series:
+        """The diagonal of `ranef_covariance_`."""
+        return self._by_spline(self.population_.covariance.diagonal())
+
+    @property
+    def sigma_(self) -> float:
+        """The residual standard deviation."""
+        return self.population_.sigma
+
+    @property
+    def reml_criterion_(self) -> float:
+        """Minus twice the restricted log-likelihood: lme4's `REMLcrit`."""
+        if not self.record_.reml:
+            raise AttributeError("This is an ML fit: read deviance_, or fit with method='reml'.")
+        return self.record_.deviance
+
+    @property
+    def deviance_(self) -> float:
+        """Minus twice the log-likelihood of an ML fit."""
+        if self.record_.reml:
+            raise AttributeError("This is a REML fit: read reml_criterion_, or use method='ml'.")
+        return self.record_.deviance
+
+    @property
+    def singular_(self) -> bool:
+        """Whether a variance that the model allows was estimated as zero."""
+        return self.record_.singular
+
+    @property
+    def converged_(self) -> bool:
+        return self.record_.converged
+
+    @property
+    def covariance_(self) -> str:
+        """The kind of covariance, as given or chosen."""
+        return self.record_.covariance
+
+    @property
+    def rank_(self) -> int:
+        """The rank that the covariance was allowed."""
+        return self.record_.rank
+
+    @property
+    def knots_(self) -> pd.Index:
+        """The interior knots."""
+        return self.clock_.times(self.population_.basis.breaks[1:-1])
+
+    @property
+    def boundary_(self) -> pd.Index:
+        """The two boundary knots."""
+        return self.clock_.times(self.population_.basis.breaks[[0, -1]])
+
+    @property
+    def search_(self) -> pd.DataFrame:
+        """The ML fits that the search compared, best first."""
+        table = pd.DataFrame(self.record_.tried, columns=Candidate._fields)
+        return table.sort_values("criterion", ignore_index=True)
+
+    @property
+    def n_components_(self) -> int:
+        return len(self.components_.names)
+
+    @property
+    def eigenvalues_(self) -> pd.Series:
+        """The variance along each kept component."""
+        names = self.components_.names
+        return pd.Series(self.components_.eigenvalues[: len(names)], names)
+
+    def variance_explained(self) -> pd.DataFrame:
+        """Each component's eigenvalue and share of the variance, and whether it is kept."""
+        check_is_fitted(self)
+        return self.components_.table()
+
+    def _inside(self, times: np.ndarray, name: Hashable) -> np.ndarray:
+        """Apply the rule for times outside the boundary knots."""
+        ends = self.population_.basis.breaks[[0, -1]]
+        if self.extrapolate == "constant":
+            return np.clip(times, *ends)
+        share = {"nearby": NEARBY, "linear": np.inf}.get(self.extrapolate, 1e-9)
+        margin = share * (ends[1] - ends[0]) + self.clock_.resolution
+        if (far := (times < ends[0] - margin) | (times > ends[1] + margin)).any():
+            raise InputError(
+                f"{name!r} has {far.sum():,} times, such as {self.clock_.text(times[far][0])[0]}, "
+                f"too far outside the knots, which run from {' to '.join(self.clock_.text(ends))}. "
+                "Drop those rows, or set extrapolate='linear' or 'constant'."
+            )
+        return times
+
+    def tidy(self) -> pd.DataFrame:
+        """One row a spline: its mean coefficient, and the variance between units about it."""
+        check_is_fitted(self)
+        population = self.population_
+        table = pd.DataFrame(
+            {
+                "centre": self.clock_.times(population.basis.centres),
+                "estimate": self.fixef_,
+                "std_error": self.fixef_se_,
+                "t_value": self.fixef_ / self.fixef_se_,
+                "unit_variance": self.variance_components_,
+                "unit_sd": np.sqrt(self.variance_components_),
+            }
+        )
+        return table.reset_index(names="term")
+
+    def digest(self) -> str:
+        """The model and the fit's health in a line, for results that are built on it."""
+        flags = ", singular" * self.singular_ + ", NOT converged" * (not self.converged_)
+        return f"{len(self.fixef_)} splines, covariance {self._covariance_text()}{flags}."
+
+    def _covariance_text(self) -> str:
+        return f"of rank {self.rank_}" if self.covariance_ == REDUCED else self.covariance_
+
+    def notes(self) -> list[str]:
+        check_is_fitted(self)
+        record, basis = self.record_, self.population_.basis
+        first, *interior, last = self.clock_.text(basis.breaks)
+        share = self.variance_explained()["cumulative"].iloc[self.n_components_ - 1]
+        notes = [
+            f"{self.value} over {self.time}: {record.rows:,} readings of {len(self.ranef_):,} "
+            f"units of {self.unit}.",
+            f"{'REML criterion' if record.reml else 'ML deviance'} {record.deviance:.4f}, with "
+            f"{record.parameters} parameters. Residual standard deviation {self.sigma_:.4g}.",
+            f"{basis.size} splines of degree {basis.degree}, with interior knots: "
+            f"{', '.join(interior) or 'none'}. The covariance is {self._covariance_text()}.",
+            f"Outside {first} to {last}, {_OUTSIDE[self.extrapolate]}.",
+            f"Principal components kept: {self.n_components_}, with {share:.1%} of the variance.",
+        ]
+        if record.tried:
+            notes.append(
+                f"Chosen by {self.criterion.upper()} from {len(record.tried)} ML fits to "
+                f"{record.searched_units:,} units."
+            )
+        if record.singular:
+            notes.append("Singular fit: a variance between units is estimated as zero.")
+        if record.noise_free:
+            notes.append("The curves have next to no noise; the residual variance is at its floor.")
+        if record.bridged:
+            notes.append(
+                f"The data do not determine {listing(self.fixef_.index[record.bridged])}. Curves "
+                "are bridged where there are no readings, and bands there assume that bridge."
+            )
+        if not record.converged:
+            notes.append(f"The fit did NOT converge in {record.steps} steps; try fewer knots.")
+        return notes

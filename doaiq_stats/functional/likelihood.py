@@ -1,0 +1,148 @@
+"""The profiled deviance of the spline mixed model, and its derivatives.
+
+Unit i has readings y = B (beta + b) + e, where b has covariance sigma^2 D and e has sigma^2 I.
+Beta and sigma^2 are profiled out. D is held as `axes @ diag(variances) @ axes.T`, and the other
+quantities in the coordinates of those axes.
+"""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+from scipy.linalg import lapack
+
+from doaiq_stats._core.arrays import Floats, Ints
+from doaiq_stats.functional.basis import Basis
+from doaiq_stats.functional.reduction import Readings, Reduced, blocks
+
+# Curves without noise have an unbounded likelihood, so the residual sum of squares is held at
+# this share of the sum of squares about the mean curve.
+NOISE_FLOOR = 1e-12
+_ALIASED = 1e-9
+
+
+class Problem:
+    """Standardised readings on one basis.
+
+    The `observed` splines meet some data, and the `estimable` ones are a largest independent set.
+    """
+
+    def __init__(self, readings: Readings, basis: Basis) -> None:
+        self.basis, self.rows, self.units = basis, len(readings.units), readings.unit_count
+        self.centre, self.scale = float(readings.values.mean()), float(readings.values.std()) or 1.0
+        self.reduced = Reduced.of(readings, basis, self.centre, self.scale)
+        plain = self.reduced.weigh(np.zeros(basis.size), np.eye(basis.size), np.empty(0))
+        self.gram, moments = plain.information.sum(axis=0), plain.evidence.sum(axis=0)
+        negligible = _ALIASED * self.gram.diagonal().max()
+        self.observed = np.flatnonzero(self.gram.diagonal() > negligible)
+        _, pivots, rank, _ = lapack.dpstrf(self.gram, tol=negligible)
+        self.estimable = kept = np.sort(pivots[:rank] - 1).astype(np.int64)
+        # Working about the least-squares curve keeps a large trend from swamping the noise.
+        self.pooled = np.zeros(basis.size)
+        self.pooled[kept] = np.linalg.solve(self.gram[np.ix_(kept, kept)], moments[kept])
+        self.floor = NOISE_FLOOR * max(self.rows - moments @ self.pooled, NOISE_FLOOR * self.rows)
+
+
+@dataclass(eq=False)
+class Point:
+    """The likelihood at one D. A `diagonal` D has one axis for each spline that meets data."""
+
+    problem: Problem
+    axes: Floats
+    variances: Floats
+    diagonal: bool
+    reml: bool
+
+    def __post_init__(self) -> None:
+        problem, width = self.problem, self.axes.shape[1]
+        weighted = problem.reduced.weigh(problem.pooled, self.axes, self.variances)
+        self._information, self._evidence = weighted.information, weighted.evidence
+        self.total_information = weighted.information.sum(axis=0)
+        total_evidence = weighted.evidence.sum(axis=0)
+
+        fixed = np.arange(width)
+        if self.diagonal:
+            fixed = np.searchsorted(problem.observed, problem.estimable)
+        precision = self.total_information[fixed[:, None], fixed]
+        self.mean_covariance = np.zeros((width, width))
+        self.mean_covariance[fixed[:, None], fixed] = np.linalg.inv(precision)
+        self.shift = self.mean_covariance @ total_evidence
+
+        between = max(weighted.squares - total_evidence @ self.shift, 0)
+        self.squares = max(problem.reduced.within, problem.floor) + between
+        self.freedom = problem.rows - self.reml * len(fixed)
+        self.noise = self.squares / self.freedom
+        log_variance = np.log(2 * np.pi * self.noise) + 2 * np.log(problem.scale)
+        self.deviance = weighted.log_determinant + self.freedom * (1 + log_variance)
+        if self.reml:
+            to_splines = self.axes[problem.estimable[:, None], fixed]
+            self.deviance += np.linalg.slogdet(precision)[1] - 2 * np.linalg.slogdet(to_splines)[1]
+
+    @property
+    def rank(self) -> int:
+        return len(self.variances)
+
+    @property
+    def factor(self) -> Floats:
+        """L, where D = L L'."""
+        return self.axes[:, : self.rank] * np.sqrt(self.variances)
+
+    @cached_property
+    def free(self) -> tuple[Ints, Ints]:
+        """The rows and columns of the entries of L that may move, in the axes' coordinates."""
+        shape = np.eye if self.diagonal else np.tri
+        rows, columns = np.nonzero(shape(self.axes.shape[1], self.rank))
+        return rows, columns
+
+    @cached_property
+    def _residuals(self) -> Floats:
+        fitted = self._information.reshape(-1, len(self.shift)) @ self.shift
+        return self._evidence - fitted.reshape(self._evidence.shape)
+
+    @cached_property
+    def scatter(self) -> Floats:
+        """The weighted residuals' cross-products; at a maximum they match the information."""
+        return self._residuals.T @ self._residuals / self.noise
+
+    def derivatives(self) -> tuple[Floats, Floats]:
+        """The deviance's gradient and Hessian in the `free` entries.
+
+        The REML Hessian omits one negative term, of relative size 1 / units.
+        """
+        (j, k), width = self.free, self.axes.shape[1]
+        slope = self.total_information - self.scatter
+        curvature, pull = np.zeros((len(j), len(j))), np.zeros((width * width, width))
+        for units in blocks(self.problem.units, width * width):
+            information, residuals = self._information[units], self._residuals[units]
+            weights = np.einsum("ia,ib->iab", 2 / self.noise * residuals, residuals) - information
+            if self.reml:
+                absorbed = information @ self.mean_covariance @ information
+                slope -= absorbed.sum(axis=0)
+                weights += 2 * absorbed
+            curvature += self._traces(weights, information)
+            pull += information.reshape(len(residuals), -1).T @ residuals
+
+        by_axis = pull.reshape(width, width, width)
+        moved, spread = by_axis[:, j, k] + by_axis[:, k, j], 2 * self.scatter[j, k]
+        curvature -= 2 / self.noise * moved.T @ self.mean_covariance @ moved
+        curvature -= np.outer(spread, spread / self.freedom)
+        roots = np.sqrt(self.variances)[k]
+        hessian = curvature * np.outer(roots, roots) + 2 * slope[j][:, j] * (k[:, None] == k)
+        return 2 * roots * slope[j, k], hessian
+
+    def _traces(self, weights: Floats, information: Floats) -> Floats:
+        """The sum over units of tr(P E M F), where E and F mark two free entries."""
+        if self.diagonal:
+            return 4 * np.einsum("iab,iab->ab", weights, information)
+        (count, width, _), rank = weights.shape, self.rank
+
+        def products(left: Floats, right: Floats) -> Floats:
+            return left.reshape(count, -1).T @ right.reshape(count, -1)
+
+        alike = products(weights, information[:, :rank, :rank])
+        alike += products(information, weights[:, :rank, :rank])
+        crossed = products(weights[:, :rank], information[:, :rank])
+        crossed = (crossed + crossed.T).reshape(rank, width, rank, width).transpose(1, 2, 3, 0)
+        traces = alike.reshape(width, width, rank, rank).transpose(0, 2, 1, 3) + crossed
+        entries = self.free[0] * rank + self.free[1]
+        return traces.reshape(width * rank, -1)[entries][:, entries]

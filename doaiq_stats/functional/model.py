@@ -1,0 +1,260 @@
+"""The B-spline mixed model (Kenett, Gotwalt, Freeman and Deng 2022, appendix)."""
+
+from collections.abc import Hashable, Sequence
+from functools import partial
+from os import PathLike
+from typing import TYPE_CHECKING, Any, Self
+
+import numpy as np
+import pandas as pd
+from scipy.special import stdtrit
+from sklearn.base import clone
+from sklearn.utils.validation import check_is_fitted
+
+from doaiq_stats._core.arrays import Floats, Ints
+from doaiq_stats._core.checks import finite_values, one_of, proportion, require_columns
+from doaiq_stats._core.errors import InputError, listing
+from doaiq_stats._core.seeds import RandomState, generator
+from doaiq_stats.functional import storage
+from doaiq_stats.functional.components import Components
+from doaiq_stats.functional.description import SplineFit, spline_names
+from doaiq_stats.functional.fitting import estimate
+from doaiq_stats.functional.readings import Clock, require_table, unit_codes
+from doaiq_stats.functional.reduction import Readings
+from doaiq_stats.functional.search import REDUCED
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
+
+class SplineMixedModel(SplineFit):
+    """Smooth curves for units that were each read at their own times.
+
+    Every unit's curve is a B-spline whose coefficients vary at random about those of a mean
+    curve. A unit with few readings thus borrows its shape from the rest, and a new unit is scored
+    from the stored parameters alone.
+
+    Parameters
+    ----------
+    unit, time, value : columns of a long table. Times are numbers, datetimes or durations.
+    knots : the interior knots, or how many to put at quantiles of the distinct times.
+    boundary : the two outer knots; by default the first and last training times.
+    covariance : of a unit's coefficients: "diagonal" (the paper's), "unstructured", or "reduced"
+        to `rank`, which is chosen if not given.
+    criterion : "aic", which aims at prediction, or "bic"; it chooses whatever is "auto".
+    method : "reml" or "ml", for the final fit.
+    n_components : how many principal components to keep, or the share of variance to explain.
+    components_of : "blups" decomposes the training units' fitted curves, as the paper does.
+        "covariance" decomposes the estimated covariance, which sparse readings do not shrink.
+    extrapolate : for times outside the boundary. "nearby" continues curves in a straight line
+        for a tenth of their range and refuses times past that; or "linear", "constant", "error".
+
+    Examples
+    --------
+    >>> from doaiq_stats.datasets import simulate_burn_in
+    >>> data = simulate_burn_in(random_state=1).query("hours <= 20")
+    >>> train, new = data.query("unit <= 60"), data.query("unit > 60")
+    >>> curves = SplineMixedModel(unit="unit", time="hours", value="sensor1").fit(train)
+    >>> round(curves.sigma_, 1), len(curves.scores(new))
+    (0.3, 32)
+    """
+
+    def __init__(
+        self,
+        *,
+        unit: Hashable = "unit",
+        time: Hashable = "time",
+        value: Hashable = "value",
+        knots: str | int | Sequence[Any] = "auto",
+        degree: int = 3,
+        boundary: Sequence[Any] | None = None,
+        covariance: str = "auto",
+        rank: int | None = None,
+        criterion: str = "aic",
+        method: str = "reml",
+        n_components: int | float = 0.99,
+        components_of: str = "blups",
+        extrapolate: str = "nearby",
+    ) -> None:
+        self.unit, self.time, self.value = unit, time, value
+        self.knots, self.degree, self.boundary = knots, degree, boundary
+        self.covariance, self.rank = covariance, rank
+        self.criterion, self.method = criterion, method
+        self.n_components, self.components_of = n_components, components_of
+        self.extrapolate = extrapolate
+
+    def fit(self, data: pd.DataFrame, y: Any = None) -> Self:
+        """Estimate the model from a table with one row a reading. `y` is ignored."""
+        if isinstance(self.value, list):
+            raise InputError("value names one column. For several channels, use CurveScores.")
+        require_table(data, [self.unit, self.time, self.value])
+        clock, (units, ids) = Clock.of(data[self.time]), unit_codes(data[self.unit])
+        times, values = clock.numbers(data[self.time]), finite_values(data[self.value])
+        population, blups, record = estimate(self, Readings(units, times, values, len(ids)), clock)
+        # The training units' BLUPs sum to zero, so they need no centring.
+        of_blups = self.components_of == "blups"
+        spread = blups.T @ blups / (len(ids) - 1) if of_blups else population.covariance
+        self.components_ = Components.of(spread, population.basis.gram(), self.n_components)
+        self.clock_, self.population_, self.record_ = clock, population, record
+        self.ranef_ = pd.DataFrame(blups, ids, spline_names(population.basis.size))
+        return self
+
+    def _rows(self, data: pd.DataFrame, *columns: Hashable) -> tuple[Ints, pd.Index, Floats]:
+        """Each row's unit, the units' ids, and each row's time."""
+        check_is_fitted(self)
+        require_table(data, [self.unit, self.time, *columns])
+        times = self._inside(self.clock_.numbers(data[self.time]), self.time)
+        return *unit_codes(data[self.unit]), times
+
+    def _readings(self, data: pd.DataFrame) -> tuple[Readings, pd.Index]:
+        units, ids, times = self._rows(data, self.value)
+        return Readings(units, times, finite_values(data[self.value]), len(ids)), ids
+
+    def _given(self, data: pd.DataFrame, ids: pd.Index) -> Readings:
+        """The rows of `data` that belong to the units `ids`, which may have none."""
+        require_columns(data, [self.unit, self.time, self.value], what="given")
+        if data.empty:
+            return Readings(np.empty(0, np.int64), np.empty(0), np.empty(0), len(ids))
+        (units, times, values, _), known = self._readings(data)
+        if ((positions := ids.get_indexer(known)) < 0).all():
+            raise InputError(
+                f"given has units {listing(known, most=3)}, but none of those to predict, "
+                f"{listing(ids, most=3)}. Check the ids and their types, or leave given out."
+            )
+        units = positions[units]
+        return Readings(units[units >= 0], times[units >= 0], values[units >= 0], len(ids))
+
+    def ranef(self, data: pd.DataFrame) -> pd.DataFrame:
+        """The BLUPs of the units in `data`, each from its own rows and the stored parameters."""
+        readings, ids = self._readings(data)
+        return pd.DataFrame(self.population_.blups(readings), ids, self.ranef_.columns)
+
+    def scores(self, data: pd.DataFrame | None = None) -> pd.DataFrame:
+        """The FPC scores of the units in `data`, or of the training units, sorted by unit."""
+        check_is_fitted(self)
+        blups = self.ranef_ if data is None else self.ranef(data)
+        scores = blups.to_numpy() @ self.components_.loadings
+        return pd.DataFrame(scores, blups.index, self.components_.names)
+
+    def predict(self, data: pd.DataFrame, *, given: pd.DataFrame | None = None) -> pd.Series:
+        """The curve's value at each row's unit and time. The values in `data` are never read.
+
+        A unit's curve comes from its readings in `given`; or without `given`, from its stored
+        BLUP if it is a training unit. A unit of which nothing is known follows the mean curve.
+        """
+        units, ids, times = self._rows(data)
+        population = self.population_
+        if given is None:
+            blups = self.ranef_.reindex(ids, fill_value=0.0).to_numpy()
+        else:
+            blups = population.blups(self._given(given, ids))
+        values = population.basis.curves_at(times, population.mean + blups, units)
+        return pd.Series(values, data.index, name=self.value)
+
+    def predict_interval(
+        self,
+        data: pd.DataFrame,
+        *,
+        given: pd.DataFrame | None = None,
+        level: float = 0.95,
+        of: str = "reading",
+    ) -> pd.DataFrame:
+        """Pointwise `lower` and `upper` limits `of` a new "reading", or of the unit's "curve"."""
+        one_of(of, "of", ["reading", "curve"])
+        units, ids, times = self._rows(data)
+        if given is None:
+            if len(trained := ids[ids.isin(self.ranef_.index)]):
+                raise InputError(
+                    f"Unit {listing(trained)} was in training, but a fit keeps no rows. Pass the "
+                    "readings to condition on as given=."
+                )
+            given = pd.DataFrame(columns=[self.unit, self.time, self.value])
+        covariances = self.population_.error_covariances(self._given(given, ids))
+        variances = self.population_.basis.variances_at(times, covariances, units)
+        spread = np.sqrt(variances + (of == "reading") * self.sigma_**2)
+        return self._band(self.predict(data, given=given), spread, level)
+
+    def _band(self, centre: pd.Series, spread: Floats, level: float) -> pd.DataFrame:
+        half = spread * stdtrit(len(self.ranef_) - 1, (1 + proportion(level, "level")) / 2)
+        return pd.DataFrame({"lower": centre - half, "upper": centre + half})
+
+    def score(self, data: pd.DataFrame, y: Any = None) -> float:
+        """The log-likelihood of the units in `data`, per reading, for cross validation by unit."""
+        readings, _ = self._readings(data)
+        return self.population_.log_likelihood(readings) / len(data)
+
+    def splines(self, times: Any = None) -> pd.DataFrame:
+        """The B-splines' values, one row a time, at `times` or on a fine grid."""
+        check_is_fitted(self)
+        basis = self.population_.basis
+        if times is None:
+            numbers = np.linspace(basis.breaks[0], basis.breaks[-1], 201)
+        else:
+            numbers = self.clock_.argument(times, "times")
+        index = self.clock_.times(numbers).rename(self.time)
+        return pd.DataFrame(basis.at(self._inside(numbers, "times")), index, self.ranef_.columns)
+
+    def mean_curve(self, times: Any = None, *, level: float = 0.95) -> pd.DataFrame:
+        """The mean curve with its pointwise confidence band, at `times` or on a fine grid."""
+        splines = self.splines(times)
+        mean = splines @ self.population_.mean
+        error = np.sqrt((splines @ self.vcov_ * splines).sum(axis=1))
+        table = pd.DataFrame({"mean": mean, "std_error": error})
+        return table.assign(**self._band(mean, error.to_numpy(), level))
+
+    def eigenfunctions(self, times: Any = None) -> pd.DataFrame:
+        """The kept eigenfunctions, which are orthonormal between the boundary knots."""
+        values = self.splines(times) @ self.components_.coefficients
+        return values.set_axis(self.components_.names, axis=1)
+
+    def simulate(self, data: pd.DataFrame, *, random_state: RandomState = None) -> pd.DataFrame:
+        """A copy of `data` with simulated values: a new curve for each unit, and new noise."""
+        (units, ids, times), rng = self._rows(data), generator(random_state)
+        values = self.population_.basis.curves_at(
+            times, self.population_.draw(len(ids), rng), units
+        )
+        simulated = data.copy()
+        simulated[self.value] = rng.normal(values, self.sigma_)
+        return simulated
+
+    def as_chosen(self) -> Self:
+        """An unfitted copy with this fit's knots and covariance, so that refits share its terms."""
+        check_is_fitted(self)
+        return clone(self).set_params(
+            knots=list(self.knots_),
+            boundary=list(self.boundary_),
+            covariance=self.covariance_,
+            rank=self.rank_ if self.covariance_ == REDUCED else None,
+            n_components=self.n_components_,
+        )
+
+    def save(self, path: str | PathLike[str]) -> None:
+        """Write the fit as JSON: its parameters and the training units' BLUPs, but no reading."""
+        check_is_fitted(self)
+        storage.write(path, self, storage.model_to_json(self))
+
+    @classmethod
+    def load(cls, path: str | PathLike[str]) -> Self:
+        """Open a fit that `save` wrote, in this version or an earlier one."""
+        return storage.read(path, cls, partial(storage.model_from_json, cls))
+
+    def plot(
+        self, kind: str = "modes", *, data: pd.DataFrame | None = None, colour: Hashable = None
+    ) -> "Figure":
+        """Draw the "scree", the "modes" of variation, the "scores", or the fitted "curves".
+
+        Scores and curves are those of the units in `data`, or of the training units. `colour`
+        names a column of `data` by which to colour the scores.
+        """
+        from doaiq_stats.functional import plots
+
+        check_is_fitted(self)
+        one_of(kind, "kind", ["scree", "modes", "scores", "curves"])
+        if kind == "scree":
+            return plots.scree(self.variance_explained())
+        if kind == "scores":
+            return plots.scores(self.scores(data), data, colour)
+        return plots.modes(self) if kind == "modes" else plots.curves(self, data)
+
+    def figures(self) -> list["Figure"]:
+        return [self.plot(kind) for kind in ("curves", "scree", "modes", "scores")]

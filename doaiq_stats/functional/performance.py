@@ -1,0 +1,83 @@
+"""How well early decisions did on units that the classifier had not seen."""
+
+from dataclasses import dataclass
+from typing import TYPE_CHECKING
+
+import numpy as np
+import pandas as pd
+from scipy.optimize import brentq
+from scipy.special import ndtri
+from scipy.stats import binomtest
+from sklearn.metrics import roc_auc_score
+
+from doaiq_stats._core.result import Result
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
+
+def _rate(errors: pd.Series, level: float) -> tuple[float, float, float]:
+    """A proportion with Clopper and Pearson's exact limits."""
+    if errors.empty:
+        return np.nan, 0.0, 1.0
+    lower, upper = binomtest(int(errors.sum()), len(errors)).proportion_ci(level)
+    return errors.mean(), lower, upper
+
+
+def _auc(fails: pd.Series, risks: pd.Series, level: float) -> tuple[float, float, float]:
+    """The AUC with score limits from Hanley and McNeil's variance, with the group sizes pooled.
+
+    Unlike a bootstrap's, they keep their width when a small sample is separated perfectly.
+    """
+    if fails.nunique() < 2:
+        return np.nan, 0.0, 1.0
+    area, pairs = roc_auc_score(fails, risks), fails.sum() * (~fails).sum()
+
+    def excess(truth: float) -> float:
+        shape = (1 - truth) / (2 - truth) + truth / (1 + truth)
+        variance = truth * (1 - truth) * (1 + (len(fails) / 2 - 1) * shape) / pairs
+        return abs(area - truth) - ndtri((1 + level) / 2) * np.sqrt(variance)
+
+    inside = np.clip(area, 1e-12, 1 - 1e-12)
+    lower, upper = (end if area == end else brentq(excess, end, inside) for end in (0.0, 1.0))
+    return area, lower, upper
+
+
+@dataclass(frozen=True, repr=False, eq=False)
+class Performance(Result):
+    """Error rates of early decisions.
+
+    `units` has, for each unit still running at the horizon, whether it `failed`, its `probability`
+    of failing, the decision to `scrap`, and the `last_reading` signed so that high means risky.
+    """
+
+    title = "Early decisions on unseen units"
+
+    units: pd.DataFrame
+    set_aside: pd.Index
+    level: float
+
+    def tidy(self) -> pd.DataFrame:
+        """The two error rates and the two AUCs, with their limits."""
+        fails, scrap = self.units["failed"], self.units["scrap"]
+        rows = [
+            ("escape_rate", *_rate(~scrap[fails], self.level), fails.sum()),
+            ("false_scrap_rate", *_rate(scrap[~fails], self.level), (~fails).sum()),
+            ("auc", *_auc(fails, self.units["probability"], self.level), len(fails)),
+            ("last_reading_auc", *_auc(fails, self.units["last_reading"], self.level), len(fails)),
+        ]
+        return pd.DataFrame(rows, columns=["measure", "estimate", "lower", "upper", "units"])
+
+    def notes(self) -> list[str]:
+        return [
+            f"{len(self.units):,} units were running at the horizon; {len(self.set_aside):,} more "
+            "had already failed and are set aside.",
+            "An escape is a failing unit that is passed; a false scrap is a good unit that is not.",
+            f"Limits are {100 * self.level:g}% confidence limits.",
+        ]
+
+    def plot(self) -> "Figure":
+        """ROC curves of the classifier and of the last reading, with the decision marked."""
+        from doaiq_stats.functional import decision_plots
+
+        return decision_plots.roc(self)

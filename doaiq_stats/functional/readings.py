@@ -1,0 +1,109 @@
+"""From a long DataFrame to arrays, with times of any kind as numbers."""
+
+from collections.abc import Hashable
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from doaiq_stats._core.arrays import Floats, Ints
+from doaiq_stats._core.checks import finite_values, require_columns, require_complete
+from doaiq_stats._core.errors import InputError, listing
+
+_DAY = pd.Timedelta(days=1)
+
+
+def require_table(data: pd.DataFrame, columns: list[Hashable], *, what: str = "the data") -> None:
+    """Raise unless `data` has rows, and each of `columns` in a role of its own."""
+    if len(set(columns)) < len(columns):
+        raise InputError(f"Each role needs a column of its own; got {listing(columns)}.")
+    require_columns(data, columns, what=what)
+    if data.empty:
+        raise InputError(f"There are no rows in {what}.")
+
+
+def unit_codes(column: pd.Series) -> tuple[Ints, pd.Index]:
+    """Each row's position among the sorted ids, and those ids."""
+    codes, ids = pd.factorize(column, sort=True)
+    if (codes < 0).any():
+        require_complete(column)
+    if isinstance(ids, pd.CategoricalIndex):
+        ids = ids.astype(ids.categories.dtype)
+    return codes.astype(np.int64, copy=False), ids.rename(column.name)
+
+
+def _kind(column: pd.Series) -> str:
+    if column.dtype.kind == "M":
+        return "datetimes" if column.dt.tz is None else "datetimes with a time zone"
+    return "durations" if column.dtype.kind == "m" else "numbers"
+
+
+@dataclass(frozen=True)
+class Clock:
+    """Counts datetimes and durations in days from `origin`, and leaves numbers as they are."""
+
+    kind: str
+    origin: pd.Timestamp | pd.Timedelta | None
+
+    @classmethod
+    def of(cls, column: pd.Series) -> "Clock":
+        kind = _kind(column)
+        if kind == "numbers":
+            return cls(kind, None)
+        return cls(kind, pd.Timedelta(0) if kind == "durations" else column.min())
+
+    @property
+    def resolution(self) -> float:
+        """How far `times` may round a number."""
+        return 0.0 if self.origin is None else pd.Timedelta(microseconds=1) / _DAY
+
+    def numbers(self, column: pd.Series) -> Floats:
+        """A column of times as numbers."""
+        if (kind := _kind(column)) != self.kind:
+            raise InputError(
+                f"{column.name!r} holds {kind}, but the model's times are {self.kind}. "
+                "Give times of one kind."
+            )
+        if self.origin is None:
+            return finite_values(column)
+        require_complete(column)
+        return ((column - self.origin) / _DAY).to_numpy(dtype=float)
+
+    def argument(self, times: Any, name: str) -> Floats:
+        """One time or several, from an argument, as numbers."""
+        column = pd.Series(times, name=name)
+        return self.numbers(column) if len(column) else np.empty(0)
+
+    def times(self, numbers: Floats) -> pd.Index:
+        """The inverse of `numbers`."""
+        if self.origin is None:
+            return pd.Index(numbers)
+        return self.origin + pd.to_timedelta(numbers, unit="D").round("us")
+
+    def text(self, numbers: Any) -> list[str]:
+        """Times for a message."""
+        times = self.times(np.atleast_1d(numbers))
+        return [f"{time:.6g}" if self.origin is None else str(time.round("s")) for time in times]
+
+
+def by_unit(data: pd.DataFrame, unit: Hashable, column: Hashable) -> pd.Series:
+    """A column that is constant within units, as one value for each of the sorted ids."""
+    require_columns(data, [unit, column], what="the data")
+    (units, ids), (codes, _) = unit_codes(data[unit]), pd.factorize(data[column])
+    rows = np.empty(len(ids), np.int64)
+    rows[units] = np.arange(len(units))
+    if len(varying := np.unique(units[codes != codes[rows][units]])):
+        raise InputError(
+            f"Column {column!r} varies within unit {listing(ids[varying])}. It must hold the "
+            "unit's one value in all its rows."
+        )
+    return data[column].iloc[rows].set_axis(ids)
+
+
+def channel_names(value: Any) -> list[Hashable]:
+    """One column or a list of them, as a list."""
+    names = list(value) if pd.api.types.is_list_like(value) else [value]
+    if not names:
+        raise InputError("value must name at least one column.")
+    return names

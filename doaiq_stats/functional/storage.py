@@ -1,0 +1,105 @@
+"""Fits as versioned JSON."""
+
+import json
+from collections.abc import Callable
+from dataclasses import asdict
+from datetime import datetime, timedelta
+from os import PathLike
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, TypeVar
+
+import numpy as np
+import pandas as pd
+
+from doaiq_stats._core.errors import InputError
+from doaiq_stats.functional.basis import Basis
+from doaiq_stats.functional.components import Components
+from doaiq_stats.functional.description import spline_names
+from doaiq_stats.functional.fitting import Record
+from doaiq_stats.functional.population import Population
+from doaiq_stats.functional.readings import Clock
+from doaiq_stats.functional.search import Candidate
+
+if TYPE_CHECKING:
+    from doaiq_stats.functional.model import SplineMixedModel
+
+VERSION = 1
+Fit = TypeVar("Fit")
+Model = TypeVar("Model", bound="SplineMixedModel")
+
+
+def _encode(value: Any) -> Any:
+    if isinstance(value, datetime | np.datetime64):
+        return {"datetime": pd.Timestamp(value).isoformat()}
+    if isinstance(value, timedelta | np.timedelta64):
+        return {"duration": pd.Timedelta(value).isoformat()}
+    if isinstance(value, np.generic):
+        return value.item()
+    if pd.api.types.is_list_like(value):
+        return list(value)
+    raise InputError(f"JSON cannot hold {value!r}. Use numbers, text or times as ids and names.")
+
+
+def _decode(entry: dict[str, Any]) -> Any:
+    if entry.keys() == {"datetime"}:
+        return pd.Timestamp(entry["datetime"])
+    return pd.Timedelta(entry["duration"]) if entry.keys() == {"duration"} else entry
+
+
+def write(path: str | PathLike[str], fit: object, content: dict[str, Any]) -> None:
+    header = {"format": f"doaiq-stats {type(fit).__name__}", "version": VERSION}
+    Path(path).write_text(json.dumps(header | content, default=_encode) + "\n")
+
+
+def read(path: str | PathLike[str], kind: type[Fit], build: Callable[[dict[str, Any]], Fit]) -> Fit:
+    try:
+        content = json.loads(Path(path).read_bytes(), object_hook=_decode)
+        if content["format"] != f"doaiq-stats {kind.__name__}":
+            raise ValueError(f"it holds a {content['format']}")
+        if content["version"] > VERSION:
+            raise ValueError(f"its format is version {content['version']}; upgrade doaiq-stats")
+        return build(content)
+    except (KeyError, TypeError, ValueError) as error:
+        cause = f"it lacks {error}" if isinstance(error, KeyError) else error
+        raise InputError(f"{path} cannot be opened as a {kind.__name__}: {cause}.") from error
+
+
+def _array(values: Any, *shape: int) -> np.ndarray:
+    return np.asarray_chkfinite(values, dtype=float).reshape(shape)
+
+
+def components_from_json(content: dict[str, Any]) -> Components:
+    size = len(content["eigenvalues"])
+    matrices = [_array(content[name], size, -1) for name in ("coefficients", "loadings")]
+    return Components(_array(content["eigenvalues"], size), *matrices)
+
+
+def model_to_json(model: "SplineMixedModel") -> dict[str, Any]:
+    return {
+        "options": model.get_params(),
+        "clock": asdict(model.clock_),
+        "population": asdict(model.population_),
+        "components": asdict(model.components_),
+        "record": asdict(model.record_),
+        "units": model.ranef_.index.tolist(),
+        "ranef": model.ranef_.to_numpy().tolist(),
+    }
+
+
+def model_from_json(kind: type[Model], content: dict[str, Any]) -> Model:
+    model, saved, record = kind(**content["options"]), content["population"], content["record"]
+    basis = Basis(_array(saved["basis"]["breaks"], -1), saved["basis"]["degree"])
+    model.population_ = Population(
+        basis,
+        _array(saved["mean"], basis.size),
+        _array(saved["mean_covariance"], basis.size, basis.size),
+        _array(saved["factor"], basis.size, -1),
+        float(saved["sigma"]),
+    )
+    model.clock_ = Clock(**content["clock"])
+    model.components_ = components_from_json(content["components"])
+    model.record_ = Record(**record | {"tried": [Candidate(*row) for row in record["tried"]]})
+    ids = pd.Index(content["units"], name=model.unit)
+    blups = _array(content["ranef"], len(ids), basis.size)
+    model.ranef_ = pd.DataFrame(blups, ids, spline_names(basis.size))
+    return model
