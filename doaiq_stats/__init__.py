@@ -26,8 +26,18 @@ if TYPE_CHECKING:
     from doaiq_stats.design import diagnose_design as diagnose_design
     from doaiq_stats.design import maxpro_criterion as maxpro_criterion
     from doaiq_stats.design import maxpro_design as maxpro_design
+    from doaiq_stats.functional import BurnInClassifier as BurnInClassifier
+    from doaiq_stats.functional import CurveScores as CurveScores
+    from doaiq_stats.functional import SplineMixedModel as SplineMixedModel
+    from doaiq_stats.functional import compare_horizons as compare_horizons
+    from doaiq_stats.growth import f1 as f1
+    from doaiq_stats.growth import f2 as f2
+    from doaiq_stats.growth import fit_weibull as fit_weibull
+    from doaiq_stats.growth import match_profile as match_profile
     from doaiq_stats.reporting import analyze as analyze
     from doaiq_stats.reporting import report as report
+    from doaiq_stats.risk import compare_risk as compare_risk
+    from doaiq_stats.risk import silhouette as silhouette
     from doaiq_stats.study import Study as Study
     from doaiq_stats.surrogate import AdditiveGP as AdditiveGP
     from doaiq_stats.surrogate import LinearBenchmark as LinearBenchmark
@@ -42,6 +52,7 @@ if TYPE_CHECKING:
     from doaiq_stats.validation import describe_structure as describe_structure
     from doaiq_stats.workflows import advise as advise
     from doaiq_stats.workflows import pilot as pilot
+    from doaiq_stats.workflows import risk_grid as risk_grid
     from doaiq_stats.workflows import run_adaptively as run_adaptively
 
 _NAMES_BY_MODULE = {
@@ -65,7 +76,10 @@ _NAMES_BY_MODULE = {
         "maxpro_criterion",
         "maxpro_design",
     ],
+    "functional": ["BurnInClassifier", "CurveScores", "SplineMixedModel", "compare_horizons"],
+    "growth": ["f1", "f2", "fit_weibull", "match_profile"],
     "reporting": ["analyze", "report"],
+    "risk": ["compare_risk", "silhouette"],
     "study": ["Study"],
     "surrogate": ["AdditiveGP", "LinearBenchmark", "paired_difference"],
     "validation": [
@@ -78,6 +92,6 @@ _NAMES_BY_MODULE = {
         "compare_validation",
         "describe_structure",
     ],
-    "workflows": ["advise", "pilot", "run_adaptively"],
+    "workflows": ["advise", "pilot", "run_adaptively", "risk_grid"],
 }
 __getattr__, __dir__, __all__ = lazy_names(__name__, _NAMES_BY_MODULE)

@@ -98,7 +98,7 @@ def label_axis(axis: Any, side: Literal["x", "y"], space: Space, column: str) ->
         ticks.set_ticks(range(len(labels)), labels)
         axis.set(**{f"{side}lim": (-0.5, len(labels) - 0.5)})
         if side == "x" and sum(map(len, labels)) > 14:
-            axis.tick_params(axis="x", labelrotation=60)
+            ticks.set_ticklabels(labels, rotation=60, ha="right", rotation_mode="anchor")
     elif isinstance(factor, Interval) and factor.log:
         axis.set(**{f"{side}scale": "log"})
         ticks.set_major_formatter("{x:g}")
