@@ -1,0 +1,103 @@
+# %% [markdown]
+# # Which tablet recipe dissolves like the brand?
+#
+# A generic tablet must release its drug as the brand's does. We follow the second case study of
+# Kenett, Gotwalt, Freeman and Deng (2022): 16 recipes, two batches of each, six tablets a batch,
+# and four times. Their data is not public, so **this study is simulated**, which also lets us
+# check the answer against the truth. The last part turns to real measurements.
+
+# %%
+import pandas as pd
+
+import doaiq_stats as dq
+import r_bridge
+from doaiq_stats import growth
+from doaiq_stats.datasets import simulate_dissolution
+
+study = simulate_dissolution(random_state=1)
+columns = {"time": "minutes", "value": "dissolved"}
+space = dq.Space(
+    dq.Mixture(["polymer_a", "polymer_b"], lower=[0.725, 0.175]),
+    dq.Continuous("total_polymer", 0.12, 0.16),
+    dq.Continuous("force", 1500, 2500),
+)
+
+# %% [markdown]
+# ## Does a batch match already?
+
+# %%
+batches = study.data.groupby("batch")
+scores = pd.Series({name: float(growth.f2(study.reference, d, **columns)) for name, d in batches})
+print(f"{(scores >= 50).sum()} of {len(scores)} batches reach an f2 of 50.")
+
+# %% [markdown]
+# ## One curve a batch
+#
+# A slow batch may still be rising at the last time. Its asymptote is then anyone's guess, and
+# the fit says so.
+
+# %%
+fits = growth.fit_weibull(study.data, **columns, by="batch", unit="tablet")
+print(*fits.notes(), sep="\n")
+fits.plot(groups=[1, 9, 16])
+
+# %% [markdown]
+# ## One model for every recipe
+
+# %%
+model = growth.ProfileModel(**columns, batch="batch", space=space, random_state=1).fit(study.data)
+print(model.summary())
+print(f"On unseen batches the RMSE is {model.holdout_error(random_state=1):.1f} points.")
+model.plot()
+
+# %% [markdown]
+# ## The recipe
+
+# %%
+best = growth.match_profile(model, study.reference, random_state=1)
+print(best)
+print(f"Its true f2 is {study.true_f2(pd.DataFrame([best.settings]))[0]:.0f}.")
+best.plot()
+
+# %% [markdown]
+# ## Does the partition matter?
+#
+# We repeat the analysis on 200 befitting partitions and 200 random splits of the rows, first with
+# the default model and then with the paper's recipe, which has no safeguards.
+
+# %%
+for method in ("joint", "paper"):
+    options = growth.ProfileModel(**columns, batch="batch", space=space, method=method)
+    repartitions = growth.sensitivity_study(options, study.data, repeats=200, random_state=1)
+    print(method, repartitions.summary_table().round(2).to_string(index=False), sep="\n")
+repartitions.plot()
+
+# %% [markdown]
+# ## Real curves, and agreement with R
+#
+# R's `CO2` data (Potvin, Lechowicz and Tardif 1990) has the same structure: grass of two origins,
+# chilled or not, three plants of each, and an uptake that levels off as the concentration rises.
+# How much does chilling lower the plateau?
+
+# %%
+if r_bridge.available("minpack.lm", "leaps"):
+    grass = r_bridge.load_dataset("CO2")
+    by = ["Type", "Treatment", "Plant"]
+    plants = growth.fit_weibull(grass, time="conc", value="uptake", by=by)
+    print(*plants.notes(), sep="\n")
+    known = plants.params.query("identified").reset_index()
+    chosen = growth.best_subsets(known, "asymptote ~ Type * Treatment")
+    print(chosen)
+
+    uptake = growth.ProfileModel(
+        time="conc", value="uptake", batch="Plant", formula="Type * Treatment", random_state=1
+    ).fit(grass)
+    kinds = grass[["Type", "Treatment"]].drop_duplicates()
+    plateau = uptake.profiles(kinds, 1000).set_index(["Treatment", "Type"])["estimate"]
+    for origin, loss in (1 - plateau["chilled"] / plateau["nonchilled"]).items():
+        print(f"Chilling lowers the plateau of plants from {origin} by {loss:.0%}.")
+
+    for result in (fits, plants, chosen):
+        print(r_bridge.compare(result).notes()[0])
+else:
+    print("R with minpack.lm and leaps was not found; `doaiq check-r` says how to get it.")
