@@ -28,10 +28,14 @@ from r_bridge.agreement import Comparison
 
 # Each module, with the names of the classes that its `compare` takes. Names keep imports lazy.
 REGISTRY: dict[str, list[str]] = {
+    "curves": ["SplineMixedModel"],
     "design": ["DataFrame", "ndarray", "RDesign"],
     "linear": ["LinearBenchmark"],
+    "silhouettes": [],
     "splits": ["SplitPlan", "BefittingKFold"],
+    "subsets": ["BestSubsets"],
     "surrogate": ["AdditiveGP"],
+    "weibull": ["WeibullFits"],
 }
 
 
