@@ -1,44 +1,37 @@
 """Befitting validation: split and resample data the way it was generated.
 
-The names that need scikit-learn or SciPy load on first use, so a plain split waits for neither.
+Names load on first use, so a plain split waits for neither scikit-learn nor SciPy.
 """
 
-from importlib import import_module
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
-from doaiq_stats.validation.audit import Audit, audit_split
-from doaiq_stats.validation.comparison import ValidationComparison, compare_validation
-from doaiq_stats.validation.infoq import InfoQ
-from doaiq_stats.validation.plan import Split, SplitPlan
-from doaiq_stats.validation.splitters import BefittingKFold, befitting_split
-from doaiq_stats.validation.structure import Structure, describe_structure
+from doaiq_stats._core.lazy import lazy_names
 
 if TYPE_CHECKING:
-    from doaiq_stats.validation.bootstrap_result import Bootstrap
-    from doaiq_stats.validation.resampling import bootstrap
-    from doaiq_stats.validation.svem import SVEM
+    from doaiq_stats.validation.audit import Audit as Audit
+    from doaiq_stats.validation.audit import audit_split as audit_split
+    from doaiq_stats.validation.bootstrap_result import Bootstrap as Bootstrap
+    from doaiq_stats.validation.comparison import ValidationComparison as ValidationComparison
+    from doaiq_stats.validation.comparison import compare_validation as compare_validation
+    from doaiq_stats.validation.infoq import InfoQ as InfoQ
+    from doaiq_stats.validation.plan import Split as Split
+    from doaiq_stats.validation.plan import SplitPlan as SplitPlan
+    from doaiq_stats.validation.resampling import bootstrap as bootstrap
+    from doaiq_stats.validation.splitters import BefittingKFold as BefittingKFold
+    from doaiq_stats.validation.splitters import befitting_split as befitting_split
+    from doaiq_stats.validation.structure import Structure as Structure
+    from doaiq_stats.validation.structure import describe_structure as describe_structure
+    from doaiq_stats.validation.svem import SVEM as SVEM
 
-_LAZY = {"Bootstrap": "bootstrap_result", "bootstrap": "resampling", "SVEM": "svem"}
-
-__all__ = [
-    "SVEM",
-    "Audit",
-    "BefittingKFold",
-    "Bootstrap",
-    "InfoQ",
-    "Split",
-    "SplitPlan",
-    "Structure",
-    "ValidationComparison",
-    "audit_split",
-    "befitting_split",
-    "bootstrap",
-    "compare_validation",
-    "describe_structure",
-]
-
-
-def __getattr__(name: str) -> Any:
-    if name not in _LAZY:
-        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-    return getattr(import_module(f"{__name__}.{_LAZY[name]}"), name)
+_NAMES_BY_MODULE = {
+    "audit": ["Audit", "audit_split"],
+    "bootstrap_result": ["Bootstrap"],
+    "comparison": ["ValidationComparison", "compare_validation"],
+    "infoq": ["InfoQ"],
+    "plan": ["Split", "SplitPlan"],
+    "resampling": ["bootstrap"],
+    "splitters": ["BefittingKFold", "befitting_split"],
+    "structure": ["Structure", "describe_structure"],
+    "svem": ["SVEM"],
+}
+__getattr__, __dir__, __all__ = lazy_names(__name__, _NAMES_BY_MODULE)

@@ -158,7 +158,7 @@ def _sides(
         pairs = ((f"Split {n}", kept, out) for n, (kept, out) in enumerate(listed, 1))
     require_factors(data, factors)
     for name, *parts in pairs:
-        kept, out = (_positions(part, len(data)) for part in parts)
+        kept, out = (_positions(part, data.index) for part in parts)
         rows = np.concatenate([kept, out])
         yield name, data.take(rows), np.arange(len(rows)) >= len(kept)
 
@@ -171,7 +171,10 @@ def _pairs_of(plan: SplitPlan) -> Iterator[tuple[str, Ints, Ints]]:
             yield f"{split.id}, test", np.concatenate([train, holdout]), test[0]
 
 
-def _positions(rows: Any, count: int) -> Ints:
+def _positions(rows: Any, index: pd.Index) -> Ints:
+    count = len(index)
+    if isinstance(rows, pd.Index) and not index.equals(pd.RangeIndex(count)):
+        raise InputError("Index labels are not row positions. Pass each side as data.loc[labels].")
     try:
         return np.arange(count)[np.asarray(rows) if len(rows) else []]
     except IndexError:

@@ -114,10 +114,10 @@ class Resampler(Sampler):
             table[column] = values
         return table
 
-    def under_other_ids(self) -> tuple[Any, ...]:
+    def under_other_ids(self) -> pd.DataFrame:
         """The data with ids in the same order, but of other values and spacing."""
         ids = [(codes + 2) ** 2 for codes in self.levels[: len(self.id_columns)]]
-        return (self._renamed(self._rows.copy(), ids),)
+        return self._renamed(self._rows.copy(), ids)
 
 
 class Reweighter(Sampler):

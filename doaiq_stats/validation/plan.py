@@ -10,7 +10,7 @@ import numpy as np
 import pandas as pd
 
 from doaiq_stats._core.arrays import Ints
-from doaiq_stats._core.errors import InputError
+from doaiq_stats._core.errors import InputError, listing
 from doaiq_stats._core.result import Result
 from doaiq_stats.validation.alignment import positions_in
 from doaiq_stats.validation.deals import HOLDOUT, NEITHER, PART_NAMES, TEST, TRAINING, Deal
@@ -145,6 +145,9 @@ class SplitPlan(Result):
         The column holds each row's part or, for K folds, the fold that holds it out. Repeats
         are stacked, and numbered in a `repeat` column.
         """
+        added = ["validation", "repeat"][: len(self._deals)]
+        if taken := [name for name in added if name in self.scheme.columns]:
+            raise InputError(f"The plan's table has its own column {listing(taken)}; rename yours.")
         factors = self.data[self.scheme.columns]
         tables = [factors.assign(validation=deal.column()) for deal in self._deals]
         if len(tables) > 1:

@@ -91,7 +91,9 @@ def bootstrap(
         raise InputError("method='parametric' goes with simulate=, a function of a generator.")
     levels, within = column_list(hierarchy, "hierarchy"), column_list(stratify, "stratify")
     columns = unit_columns(levels[0] if unit is None and levels else unit, levels)
-    id_columns = levels[len(columns) - 1 :] if levels else columns[-1:]
+    id_columns = (
+        levels[len(columns) - 1 :] if levels else [c for c in columns if c not in within][-1:]
+    )
     if method == "hierarchical" and not columns:
         raise InputError("method='hierarchical' needs unit= or hierarchy=.")
     if within and method in ("weights", "parametric"):
@@ -117,8 +119,10 @@ def bootstrap(
         )
     estimate = _estimate(statistic(*sampler.arguments(data)))
     evaluate = _Evaluator(statistic, sampler, estimate.index, root_seed(random_state))
-    if isinstance(sampler, Resampler) and id_columns and relabel is None:
-        _require_ids_ignored(evaluate, sampler, estimate)
+    if isinstance(sampler, Resampler):
+        _require_index_ignored(evaluate, data, estimate)
+        if id_columns and relabel is None:
+            _require_ids_ignored(evaluate, sampler, estimate)
 
     blocks = np.array_split(
         range(draws), min(draws, max(_BLOCKS, draws * len(data) // _BLOCK_ROWS))
@@ -229,20 +233,34 @@ class _Evaluator:
         return self.on(self.sampler.without(units[number]), "with one unit left out")
 
 
+def _reproduces(evaluate: _Evaluator, table: pd.DataFrame, estimate: pd.Series) -> bool:
+    try:
+        values = evaluate.on((table.copy(),), "under other labels")
+    except Exception:
+        return False
+    return np.allclose(values, estimate, rtol=1e-4, atol=1e-10 * estimate.abs().max())
+
+
+def _require_index_ignored(evaluate: _Evaluator, data: pd.DataFrame, estimate: pd.Series) -> None:
+    """Resamples are renumbered, so what is looked up by index would belong to other rows."""
+    renumbered = data.set_axis(pd.RangeIndex(len(data)) + len(data))
+    # A statistic that is itself random reproduces neither.
+    if not _reproduces(evaluate, renumbered, estimate) and _reproduces(evaluate, data, estimate):
+        raise InputError(
+            "The statistic changes when the table's index does, and resamples are renumbered. "
+            "Put all that it needs in columns of the data. If it only counts on an index of "
+            "0, 1, 2, ..., begin it with reset_index(drop=True)."
+        )
+
+
 def _require_ids_ignored(evaluate: _Evaluator, sampler: Resampler, estimate: pd.Series) -> None:
     """New ids would silently corrupt a statistic that reads them, say as a dose."""
-    cause = None
-    try:
-        values = evaluate.on(sampler.under_other_ids(), "under other ids")
-        if np.allclose(values, estimate, rtol=1e-4, atol=1e-10 * estimate.abs().max()):
-            return
-    except Exception as error:
-        cause = error
-    raise InputError(
-        f"The statistic changes when the ids in {listing(sampler.id_columns)} do. If it uses "
-        "their values, pass relabel=False: copies of a unit then share its id. If it only groups "
-        "by them, and is itself random, pass relabel=True."
-    ) from cause
+    if not _reproduces(evaluate, sampler.under_other_ids(), estimate):
+        raise InputError(
+            f"The statistic changes when the ids in {listing(sampler.id_columns)} do. If it uses "
+            "their values, pass relabel=False: copies of a unit then share its id. If it only "
+            "groups by them, and is itself random, pass relabel=True."
+        )
 
 
 def _require_mostly_finite(values: Floats, terms: pd.Index) -> None:

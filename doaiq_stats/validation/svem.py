@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 import pandas as pd
-from sklearn.base import BaseEstimator, RegressorMixin
+from sklearn.base import RegressorMixin
 from sklearn.utils.validation import check_is_fitted
 
 from doaiq_stats._core.arrays import Floats
@@ -17,8 +17,9 @@ from doaiq_stats._core.checks import (
     whole_number,
 )
 from doaiq_stats._core.errors import InputError, TooLargeError, listing
-from doaiq_stats._core.result import Result
+from doaiq_stats._core.estimator import Estimator
 from doaiq_stats._core.seeds import RandomState, generator
+from doaiq_stats.validation.alignment import require_same_order
 from doaiq_stats.validation.forward_selection import distinct_columns, self_validated
 
 if TYPE_CHECKING:
@@ -27,7 +28,7 @@ if TYPE_CHECKING:
 MOST_RUNS, MOST_TERMS = 1_000, 500
 
 
-class SVEM(RegressorMixin, BaseEstimator, Result):
+class SVEM(RegressorMixin, Estimator):
     """An average of selected polynomial models, for a design too small to hold any run out.
 
     Every run serves in both training and validation, with random weights that are large in one
@@ -68,7 +69,8 @@ class SVEM(RegressorMixin, BaseEstimator, Result):
         """Select the models. `coefs_` holds one a row, on the coded factors."""
         one_of(self.terms, "terms", ["linear", "interactions", "quadratic"])
         models = whole_number(self.models, "models", least=2)
-        table = pd.DataFrame(X)
+        table = pd.DataFrame(X).infer_objects()  # numbers in an array of objects are not levels
+        require_same_order(X, y, "y")
         if np.shape(y) != (len(table),):
             raise InputError(f"y must be a vector of {len(table)} values; got {np.shape(y)}.")
         if len(table) < 4:

@@ -99,3 +99,11 @@ def test_bad_audits_are_refused(devices):
     wide = pd.DataFrame({"level": np.arange(2500)})
     with pytest.raises(TooLargeError, match="2,500 columns"):
         audit_split(wide[:9], wide[9:], formula="C(level)")
+
+
+def test_index_labels_are_not_read_as_positions(devices):
+    data = devices.sample(frac=1, random_state=0)
+    train, holdout = befitting_split(data, unit="unit", random_state=0)
+    assert audit_split(train.index, holdout.index, data=devices, unit="unit").passed
+    with pytest.raises(InputError, match="not row positions"):
+        audit_split(train.index, holdout.index, data=data, unit="unit")

@@ -209,3 +209,25 @@ def test_a_statistic_cannot_change_the_data(skewed):
 def test_bad_bootstraps_are_refused(skewed, options, message):
     with pytest.raises(InputError, match=message):
         run(skewed.assign(same=1), **options)
+
+
+@pytest.mark.parametrize("unit", [None, "setting"])
+def test_a_statistic_that_looks_rows_up_by_index_is_refused(tablets, unit):
+    outside = tablets["y"]
+    for statistic in (lambda d: outside[d.index].mean(), lambda d: (d["a"] - outside).std()):
+        with pytest.raises(InputError, match="when the table's index does"):
+            run(tablets, statistic, unit=unit)
+
+
+def test_a_random_statistic_is_not_taken_to_read_the_index(tablets):
+    rng = np.random.default_rng(0)
+    assert variance(run(tablets, lambda d: mean(d) + rng.normal())) > 0.5
+
+
+def test_a_stratum_that_helps_to_name_the_unit_keeps_its_values(tablets):
+    def first_setting(table):
+        return mean(table[table["setting"] == 0])
+
+    result = run(tablets, first_setting, unit=["batch", "setting"], stratify="setting")
+    batches = tablets[tablets["setting"] == 0].groupby("batch")["y"].mean()
+    assert set(result.draws["statistic"].round(9)) == set(batches.round(9))

@@ -143,3 +143,12 @@ def test_a_plan_serves_as_cv_and_hides_its_test_part(devices):
     assert len(cross_val_score(LeakDetector(), numbers(rows), rows["y"], cv=plan)) == 2
     seen = rows.index[np.concatenate(next(plan.split(rows)))]
     assert set(devices.index) - set(seen) == set(plan.splits[0].test)
+
+
+def test_a_table_rebuilt_from_shuffled_data_cannot_leak(devices):
+    data = devices.sample(frac=1, random_state=0)
+    scaled = pd.DataFrame(2 * data[["x"]].to_numpy())  # its new index points at other rows
+    with pytest.raises(InputError, match="X and y have the same index labels"):
+        BefittingKFold(data=data, unit="unit").split(scaled, data["y"])
+    with pytest.raises(InputError, match="X and groups have the same index labels"):
+        BefittingKFold().split(data[["x"]], groups=devices["unit"])

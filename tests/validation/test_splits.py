@@ -287,3 +287,10 @@ def test_a_plain_split_loads_no_slow_library():
         "assert not {'sklearn', 'scipy', 'matplotlib', 'numba', 'patsy'} & set(sys.modules)"
     )
     subprocess.run([sys.executable, "-c", code], check=True)
+
+
+def test_tidy_does_not_overwrite_a_factor(tablets):
+    data, unit = tablets.rename(columns={"batch": "repeat"}), ["setting", "repeat"]
+    assert befitting_split(data, unit=unit).tidy()["repeat"].equals(data["repeat"])
+    with pytest.raises(InputError, match="its own column 'repeat'"):
+        befitting_split(data, unit=unit, repeats=2).tidy()

@@ -98,3 +98,21 @@ def test_it_is_an_estimator_and_a_result():
     assert model.plot().axes[0].get_yticklabels()[-1].get_text() == "a"
     with pytest.raises(TooLargeError, match="small designs"):
         model.fit(np.eye(60), np.arange(60))
+
+
+def test_numbers_held_as_objects_stay_numbers():
+    runs = design(18, np.random.default_rng(0))
+    plain, objects = (SVEM(random_state=1).fit(X, truth(runs)) for X in (runs, runs.astype(object)))
+    pd.testing.assert_frame_equal(objects.tidy(), plain.tidy())
+
+
+def test_a_response_in_another_order_is_refused():
+    runs = design(18, np.random.default_rng(0))
+    with pytest.raises(InputError, match="not row for row"):
+        SVEM().fit(runs, truth(runs).sort_values())
+
+
+def test_a_notebook_shows_the_fitted_terms():
+    runs = design(18, np.random.default_rng(0))
+    shown = SVEM(random_state=1).fit(runs, truth(runs))._repr_mimebundle_()
+    assert "a:c" in shown["text/plain"]
