@@ -15,6 +15,7 @@ load_dataset <- function(name, package) {
   found <- new.env()
   utils::data(list = file, package = package, envir = found)
   table <- as.data.frame(found[[name]])
+  if (is.atomic(found[[name]]) && is.null(dim(found[[name]]))) names(table) <- name
   # Time series become plain numbers, and a matrix column becomes several.
   plain <- function(x) if (inherits(x, c("factor", "Date", "POSIXct", "difftime"))) x else unclass(x)
   flat <- data.frame(lapply(table, function(x) `attr<-`(plain(x), "tsp", NULL)), check.names = FALSE)

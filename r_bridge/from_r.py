@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 from pandas.api.types import pandas_dtype
 
-from r_bridge.vectors import NA_INTEGER, RObject, Vector
+from r_bridge.vectors import NA_INTEGER, RObject, Vector, other_sides_zone
 
 _SECONDS = {"secs": 1, "mins": 60, "hours": 3600, "days": 86_400, "weeks": 604_800}
 
@@ -71,7 +71,7 @@ def _column(vector: Vector) -> pd.Series:
     if "Date" in classes:
         return epoch + _durations(column, "days")
     if "POSIXct" in classes:
-        zone = next(iter(vector.attribute("tzone")), "") or "UTC"
+        zone = other_sides_zone(next(iter(vector.attribute("tzone")), "") or "UTC")
         return (epoch + _durations(column, "secs")).dt.tz_localize("UTC").dt.tz_convert(zone)
     return column
 
@@ -99,7 +99,8 @@ def _frame(vector: Vector) -> pd.DataFrame:
                 labels[position] = _label(from_r(notes["labels"].values[was]))
                 columns[position] = _restored(columns[position], notes["columns"].values[was])
     table = pd.DataFrame(dict(enumerate(columns)), index=pd.RangeIndex(_height(rows)), copy=False)
-    return table.set_axis(pd.Index(labels), axis=1).set_axis(_index(rows, notes))
+    heading = _label(from_r(notes["heading"])) if "heading" in notes else None
+    return table.set_axis(pd.Index(labels, name=heading), axis=1).set_axis(_index(rows, notes))
 
 
 def _label(label: dict[str, Any]) -> Any:

@@ -13,7 +13,7 @@ import pandas as pd
 from pandas.api.types import infer_dtype, is_scalar
 
 from doaiq_stats._core.errors import InputError, listing
-from r_bridge.vectors import NA_INTEGER, NA_REAL, RObject, Vector, text
+from r_bridge.vectors import NA_INTEGER, NA_REAL, RObject, Vector, other_sides_zone, text
 
 _EXACT_IN_DOUBLE = 2**53
 _DTYPE_OF_OBJECTS = {
@@ -71,13 +71,16 @@ def _frame(table: pd.DataFrame) -> Vector:
         "labels": [_label(label) for label in table.columns],
         "columns": [_note(column) for column in columns],
     }
+    if table.columns.name is not None:
+        notes["heading"] = _label(table.columns.name)
     rows = _row_names(table.index)
     if rows.kind == "character":
-        levels = table.index.set_names(range(table.index.nlevels)).to_frame(index=False)
+        numbered = table.index.set_names(range(table.index.nlevels)).to_frame(index=False)
+        levels = [level.rename("index") for _, level in numbered.items()]
         notes["rows"] = rows
         notes["index"] = [
-            {"name": _label(name), "values": levels[level], "note": _note(levels[level])}
-            for level, name in enumerate(table.index.names)
+            {"name": _label(name), "values": level, "note": _note(level)}
+            for level, name in zip(levels, table.index.names, strict=True)
         ]
     attributes = {"names": text(*names), "class": text("data.frame"), "row.names": rows}
     return _list(columns).having(attributes | {"pandas": to_r(notes)})
@@ -160,13 +163,23 @@ def _times(column: pd.Series) -> Vector:
         since, attributes = column, {"class": text("difftime"), "units": text("secs")}
     else:
         since = column - pd.Timestamp(0, unit="s", tz=column.dt.tz)
-        attributes = {"class": text("POSIXct", "POSIXt"), "tzone": text(str(column.dt.tz or "UTC"))}
+        attributes = {"class": text("POSIXct", "POSIXt"), "tzone": text(_zone(column))}
     if since.dt.unit == "ns" and since.dt.nanoseconds.gt(0).any():
         raise InputError(
             f"Column {column.name!r} has times finer than the microseconds that R can hold. "
             'Round them with .dt.round("us").'
         )
     return _column(since / pd.Timedelta(seconds=1)).having(attributes)
+
+
+def _zone(column: pd.Series) -> str:
+    zone = str(column.dt.tz or "UTC")
+    if "(" in zone:  # such as dateutil's tzlocal()
+        raise InputError(
+            f"Column {column.name!r} has the time zone {zone}, for which R has no name. "
+            'Give it a named one, as with .dt.tz_convert("UTC").'
+        )
+    return other_sides_zone(zone)
 
 
 def _objects(column: pd.Series, missing: np.ndarray) -> Vector:

@@ -78,6 +78,11 @@ def text(*strings: str) -> Vector:
     return Vector("character", list(strings))
 
 
+def other_sides_zone(zone: str) -> str:
+    """R counts an offset westwards, as POSIX does: pandas's UTC+02:00 is its UTC-02:00."""
+    return zone.translate(str.maketrans("+-", "-+")) if zone.startswith("UTC") else zone
+
+
 def _write_text(strings: list[str]) -> bytes:
     joined = "\0".join([*strings, ""])
     if joined.count("\0") > len(strings):

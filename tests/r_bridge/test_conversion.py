@@ -3,6 +3,7 @@ import datetime
 import numpy as np
 import pandas as pd
 import pytest
+from dateutil.tz import tzutc
 from hypothesis import given
 from hypothesis import strategies as st
 from pandas.testing import assert_frame_equal
@@ -194,3 +195,22 @@ def test_a_model_can_be_handed_back():
 def test_what_r_cannot_hold_is_refused(value, message):
     with pytest.raises(dq.InputError, match=message):
         r_bridge.evaluate("x", x=value)
+
+
+@pytest.mark.parametrize("zone", ["+02:00", "-03:30", "Etc/GMT+5", "America/Port-au-Prince"])
+def test_both_sides_read_the_same_clock(zone):
+    noon = pd.Timestamp("2024-01-01 12:00", tz=zone)
+    assert evaluate('format(x, "%H:%M")', x=noon).value == "12:00"
+    assert evaluate("x", x=noon).value.isoformat() == noon.isoformat()
+
+
+def test_refusals_name_the_zone_and_the_index():
+    with pytest.raises(dq.InputError, match=r"'at' has the time zone tzutc\(\)"):
+        evaluate("x", x=pd.DataFrame({"at": TIMES.tz_localize(tzutc())}))
+    with pytest.raises(dq.InputError, match="'index' holds mixed"):
+        evaluate("x", x=pd.DataFrame({"n": [1, 2]}, index=[1, "All"]))
+
+
+def test_a_pivot_keeps_the_name_of_its_columns():
+    table = pd.DataFrame({"a": [1.0], "b": [2.0]}).rename_axis(columns="arm")
+    assert_frame_equal(evaluate("x", x=table).value, table)

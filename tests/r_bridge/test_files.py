@@ -53,3 +53,7 @@ def test_integer_gaps_in_a_data_set_are_missing():
 def test_an_unknown_data_set_lists_the_known(live_r):
     with pytest.raises(r_bridge.RError, match=r"no data set 'co3'\. It has: AirPassengers"):
         r_bridge.load_dataset("co3")
+
+
+def test_a_data_set_that_is_one_vector_takes_its_name():
+    assert r_bridge.load_dataset("rivers").columns.tolist() == ["rivers"]
