@@ -11,6 +11,7 @@ from doaiq_stats.design.space import Space
 _FAILURES = 10_000  # the paper's limit on candidates that bring no improvement, at effort 1
 _CONVERGED = 1e-9  # relative gain below which the search stops
 _JITTER = 1e-3
+_FADED = 1e-50  # rescale the weights long before they underflow
 _BATCH = 50
 _POLISH_SWEEPS = 50
 
@@ -40,10 +41,10 @@ def exchange_design(
             failures += _BATCH
             continue
         failures += better[0]
-        before = np.log(loads.sum()) + search.log_scale
-        search.x[:, worst] = batch[:, better[0]]
-        search.reweigh()
+        search.replace(worst, batch[:, better[0]])
         search.polish(_POLISH_SWEEPS, np.array([worst]))
-        if before - np.log(search.weights.sum()) - search.log_scale < _CONVERGED:
+        if loads[worst] - search.weights[worst].sum() < _CONVERGED * loads.sum() / 2:
             break
+        if loads.sum() < _FADED:
+            search.reweigh()
     return search.new_runs()

@@ -49,6 +49,13 @@ class Search:
         logs -= self.log_scale
         self.weights = np.exp(logs, out=logs)
 
+    def replace(self, run: int, values: Floats) -> None:
+        """Put other values in one run's place."""
+        self.x[:, run] = values
+        logs = log_weights(self.x[:, [run]], self.x, self.offsets)[0]
+        logs[run] = -np.inf
+        self.weights[run] = self.weights[:, run] = np.exp(logs - self.log_scale)
+
     def anneal(self, sweeps: int) -> None:
         """Cool in stages, exchanging plain columns' values and moving mass within mixtures."""
         stages = min(sweeps, _STAGES)

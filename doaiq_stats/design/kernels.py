@@ -106,7 +106,7 @@ def shift_sweeps(
     """
     runs = x.shape[1]
     for _ in range(sweeps):
-        heat = temperature * mean_load(weights)
+        heat = temperature * mean_load(weights) if temperature > 0 else 0.0
         for a in movable:
             for c in range(len(columns)):
                 payer = c
