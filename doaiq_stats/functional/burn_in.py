@@ -84,7 +84,7 @@ class BurnInClassifier(Estimator):
 
     @property
     def _window(self) -> Window:
-        return Window(self.unit, self.time, self.horizon, self.thin)
+        return Window(self.unit, self.time, channel_names(self.value), self.horizon, self.thin)
 
     def _running(self, data: pd.DataFrame) -> tuple[pd.DataFrame, pd.Series, pd.Index]:
         """The early rows and outcomes of units that outlast the horizon, and the others' ids."""
@@ -97,7 +97,7 @@ class BurnInClassifier(Estimator):
         return rows, fails[~gone], fails.index[gone]
 
     def _last_readings(self, rows: pd.DataFrame) -> pd.DataFrame:
-        last = rows.groupby(self.unit, observed=True)[channel_names(self.value)].last()
+        last = rows[channel_names(self.value)].groupby(rows[self.unit], observed=True).last()
         return last.astype(float).pipe(lambda table: table.fillna(table.median()).fillna(0))
 
     def fit(self, data: pd.DataFrame, y: Any = None) -> Self:

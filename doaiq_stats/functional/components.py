@@ -43,7 +43,9 @@ class Components:
         local_means = gram @ coefficients / gram.sum(axis=1, keepdims=True)
         large = np.abs(local_means) >= np.abs(local_means).max(axis=0) / 2
         coefficients *= np.sign(local_means[large.argmax(axis=0), range(large.shape[1])])
-        return cls(eigenvalues, coefficients, gram @ coefficients)
+        # Without variance, a score is rounding error, which a scaler would blow up into a feature.
+        varies = eigenvalues[: coefficients.shape[1]] > 0
+        return cls(eigenvalues, coefficients, gram @ coefficients * varies)
 
     @property
     def names(self) -> list[str]:

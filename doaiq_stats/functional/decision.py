@@ -15,6 +15,7 @@ from sklearn.preprocessing import StandardScaler
 from sklearn.tree import DecisionTreeRegressor
 
 from doaiq_stats._core.arrays import Bools, Floats, Ints
+from doaiq_stats._core.errors import InputError
 
 _WEIGHT_DECAYS = (10.0, 2.0, 0.2)
 
@@ -35,6 +36,12 @@ def networks(leading: list[int], seed: int) -> list[Pipeline]:
 
 def prepared(classifier: Any, seed: int) -> Pipeline:
     """A copy that standardises its inputs, and in which every `random_state` left open is set."""
+    scoring = hasattr(classifier, "predict_proba") or hasattr(classifier, "decision_function")
+    if isinstance(classifier, type) or not scoring:
+        raise InputError(
+            "classifier must be a scikit-learn classifier with predict_proba or "
+            f"decision_function, such as LogisticRegression(); got {classifier!r}."
+        )
     open_seeds = {
         name: seed
         for name, value in classifier.get_params().items()

@@ -1,6 +1,7 @@
 """From a model's options and its readings to the estimates."""
 
 from dataclasses import dataclass
+from numbers import Integral
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -115,7 +116,8 @@ def _bases(
     searched = isinstance(model.knots, str)
     if searched:
         one_of(model.knots, "knots, unless a count or a list of times,", ["auto"])
-        least = max((model.rank or 0) - degree - 1, 0)
+        components = int(model.n_components) if isinstance(model.n_components, Integral) else 0
+        least = max(max(model.rank or 0, components) - degree - 1, 0)
         counts = [least, *(n for n in search.KNOT_COUNTS if least < n < most - degree)]
     elif pd.api.types.is_list_like(model.knots):
         interior = np.sort(clock.argument(model.knots, "knots"))

@@ -7,7 +7,6 @@ from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 import pandas as pd
-from scipy.special import stdtrit
 from sklearn.base import clone
 from sklearn.utils.validation import check_is_fitted
 
@@ -22,6 +21,7 @@ from doaiq_stats.functional.fitting import estimate
 from doaiq_stats.functional.readings import Clock, require_table, unit_codes
 from doaiq_stats.functional.reduction import Readings
 from doaiq_stats.functional.search import REDUCED
+from doaiq_stats.validation.intervals import critical_value
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -145,6 +145,12 @@ class SplineMixedModel(SplineFit):
         units, ids, times = self._rows(data)
         population = self.population_
         if given is None:
+            unknown = ids[~ids.isin(self.ranef_.index)]
+            if len(retyped := unknown[unknown.astype(str).isin(self.ranef_.index.astype(str))]):
+                raise InputError(
+                    f"Unit {listing(retyped, most=3)} was in training with an id of another type. "
+                    f"Convert column {self.unit!r} to {self.ranef_.index.dtype}."
+                )
             blups = self.ranef_.reindex(ids, fill_value=0.0).to_numpy()
         else:
             blups = population.blups(self._given(given, ids))
@@ -175,7 +181,7 @@ class SplineMixedModel(SplineFit):
         return self._band(self.predict(data, given=given), spread, level)
 
     def _band(self, centre: pd.Series, spread: Floats, level: float) -> pd.DataFrame:
-        half = spread * stdtrit(len(self.ranef_) - 1, (1 + proportion(level, "level")) / 2)
+        half = spread * critical_value(proportion(level, "level"), len(self.ranef_) - 1)
         return pd.DataFrame({"lower": centre - half, "upper": centre + half})
 
     def score(self, data: pd.DataFrame, y: Any = None) -> float:
@@ -191,6 +197,8 @@ class SplineMixedModel(SplineFit):
             numbers = np.linspace(basis.breaks[0], basis.breaks[-1], 201)
         else:
             numbers = self.clock_.argument(times, "times")
+        if not len(numbers):
+            raise InputError("times is empty. Give some, or leave it out for a fine grid.")
         index = self.clock_.times(numbers).rename(self.time)
         return pd.DataFrame(basis.at(self._inside(numbers, "times")), index, self.ranef_.columns)
 

@@ -76,7 +76,11 @@ def _rescaled(point: Point) -> Point:
     """Scale each variance by observed over expected scatter, which crosses orders of magnitude."""
     for _ in range(_MOST_RESCALINGS):
         ratios = (point.scatter.diagonal() / point.total_information.diagonal())[: point.rank]
-        previous, point = point, _moved(point, np.sqrt(point.variances * np.maximum(ratios, 1e-3)))
+        roots = np.sqrt(point.variances * np.maximum(ratios, 1e-3))
+        try:
+            previous, point = point, _moved(point, roots)
+        except np.linalg.LinAlgError:  # the variances run away, as in `maximise`
+            break
         if previous.deviance - point.deviance < point.problem.units:
             break
     return point

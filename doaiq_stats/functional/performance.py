@@ -6,11 +6,11 @@ from typing import TYPE_CHECKING
 import numpy as np
 import pandas as pd
 from scipy.optimize import brentq
-from scipy.special import ndtri
 from scipy.stats import binomtest
 from sklearn.metrics import roc_auc_score
 
 from doaiq_stats._core.result import Result
+from doaiq_stats.validation.intervals import critical_value
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -36,7 +36,7 @@ def _auc(fails: pd.Series, risks: pd.Series, level: float) -> tuple[float, float
     def excess(truth: float) -> float:
         shape = (1 - truth) / (2 - truth) + truth / (1 + truth)
         variance = truth * (1 - truth) * (1 + (len(fails) / 2 - 1) * shape) / pairs
-        return abs(area - truth) - ndtri((1 + level) / 2) * np.sqrt(variance)
+        return abs(area - truth) - critical_value(level, np.inf) * np.sqrt(variance)
 
     inside = np.clip(area, 1e-12, 1 - 1e-12)
     lower, upper = (end if area == end else brentq(excess, end, inside) for end in (0.0, 1.0))
@@ -81,3 +81,6 @@ class Performance(Result):
         from doaiq_stats.functional import decision_plots
 
         return decision_plots.roc(self)
+
+    def figures(self) -> list["Figure"]:
+        return [self.plot()] if self.units["failed"].nunique() == 2 else []

@@ -81,7 +81,10 @@ class Search:
         best, misses = self._best_on(Problem(readings, bases[0])), 0
         for basis in bases[1:]:
             problem = Problem(readings, basis)
-            if len(problem.estimable) < basis.size or 2 * basis.size > problem.rows:
+            # One far-off time also leaves a spline undetermined, and must not end the search.
+            aliased = len(problem.estimable) < basis.size
+            too_fine = aliased and len(np.unique(readings.times)) < basis.size
+            if too_fine or 2 * basis.size > problem.rows:
                 break
             # Once finer knots stop paying, only a rough fit looks for detail that was missed.
             if misses >= _PATIENCE and not self._promising(problem, best):

@@ -48,12 +48,12 @@ def _decode(entry: dict[str, Any]) -> Any:
 
 def write(path: str | PathLike[str], fit: object, content: dict[str, Any]) -> None:
     header = {"format": f"doaiq-stats {type(fit).__name__}", "version": VERSION}
-    Path(path).write_text(json.dumps(header | content, default=_encode) + "\n")
+    Path(path).expanduser().write_text(json.dumps(header | content, default=_encode) + "\n")
 
 
 def read(path: str | PathLike[str], kind: type[Fit], build: Callable[[dict[str, Any]], Fit]) -> Fit:
     try:
-        content = json.loads(Path(path).read_bytes(), object_hook=_decode)
+        content = json.loads(Path(path).expanduser().read_bytes(), object_hook=_decode)
         if content["format"] != f"doaiq-stats {kind.__name__}":
             raise ValueError(f"it holds a {content['format']}")
         if content["version"] > VERSION:

@@ -12,7 +12,7 @@ from sklearn.base import TransformerMixin, clone
 from sklearn.utils.validation import check_is_fitted
 
 from doaiq_stats._core.checks import one_of
-from doaiq_stats._core.errors import InputError
+from doaiq_stats._core.errors import InputError, listing
 from doaiq_stats._core.estimator import Estimator
 from doaiq_stats.functional import storage
 from doaiq_stats.functional.components import Components
@@ -72,6 +72,8 @@ class CurveScores(TransformerMixin, Estimator):
     def fit(self, X: pd.DataFrame, y: Any = None) -> Self:
         """Fit each channel. `y` is not learned from; only its length and index are read."""
         _, ids = self._ids(X)
+        if unread := [name for name in channel_names(self.value) if X[name].isna().all()]:
+            raise InputError(f"Column {listing(unread)} has no readings; leave it out of value.")
         per_reading = y is not None and len(y) == len(X)
         if isinstance(y, pd.Series | pd.DataFrame) and not per_reading and not y.index.equals(ids):
             raise InputError(

@@ -32,11 +32,12 @@ class Window:
 
     unit: Hashable
     time: Hashable
+    channels: list[Hashable]
     horizon: Any
     thin: int
 
     def _times(self, data: pd.DataFrame) -> tuple[Clock, Floats, float]:
-        require_table(data, [self.unit, self.time])
+        require_table(data, [self.unit, self.time, *self.channels])
         if self.horizon is None or pd.api.types.is_list_like(self.horizon):
             raise InputError(
                 f"horizon must be the one time at which to decide; got {self.horizon}."
@@ -47,32 +48,36 @@ class Window:
     def rows(self, data: pd.DataFrame) -> pd.DataFrame:
         """Every `thin`-th reading up to the horizon, from each unit's first, in order of time."""
         (_, times, horizon), (units, ids) = self._times(data), unit_codes(data[self.unit])
-        early = np.flatnonzero(times <= horizon)
-        counts = np.bincount(units[early], minlength=len(ids))
+        read, early = data[self.channels].notna().to_numpy(), times <= horizon
+        counts = np.bincount(units[early & read.any(axis=1)], minlength=len(ids))
         if not counts.all():
             raise InputError(
                 f"Unit {listing(ids[counts == 0])} has no reading by the horizon, {self.horizon}. "
                 "Choose a later horizon or drop it, and count time from each unit's own start."
             )
-        early = early[np.lexsort((times[early], units[early]))]
-        places = np.arange(len(early)) - np.repeat(counts.cumsum() - counts, counts)
-        return data.iloc[early[places % whole_number(self.thin, "thin") == 0]]
+        rows = np.flatnonzero(early)[np.lexsort((times[early], units[early]))]
+        # Channels that are read in turn are counted apart, lest thinning remove one altogether.
+        places = pd.Series(rows).groupby([units[rows], *read[rows].T]).cumcount().to_numpy()
+        return data.iloc[rows[places % whole_number(self.thin, "thin") == 0]]
 
     def already_failed(self, data: pd.DataFrame, fails: Bools, failure_time: Hashable) -> Bools:
         """Which of the sorted units failed by the horizon.
 
         Without a column of failure times, a failing unit is taken to fail at its last reading.
         """
-        clock, times, horizon = self._times(data)
+        (clock, times, horizon), (units, _) = self._times(data), unit_codes(data[self.unit])
         if failure_time is not None:
-            early = fails.copy()
             stated = by_unit(data, self.unit, failure_time)
+            require_complete(data[failure_time][fails[units]])
+            early = fails.copy()
             early[fails] = clock.numbers(stated[fails]) <= horizon
             return early
-        last = pd.Series(times).groupby(unit_codes(data[self.unit])[0]).max().to_numpy()
-        if last.max() > horizon or fails.all():
-            return fails & (last <= horizon)
-        # The table ends at the horizon, so a series has stopped only if its closing silence is
-        # twice as long as nearly any passing unit's.
+        first, last = pd.Series(times).groupby(units).agg(["min", "max"]).to_numpy().T
+        if fails.all():
+            return last <= horizon
+        # The table may end at about the horizon, so a series has stopped only if its closing
+        # silence is twice as long as nearly any passing unit's, or lasts three mean intervals.
         silence = last.max() - last
-        return fails & (silence > 2 * np.quantile(silence[~fails], 0.95))
+        interval = (last - first).sum() / max(len(times) - len(last), 1)
+        grace = min(2 * np.quantile(silence[~fails], 0.95), 3 * interval)
+        return fails & (last <= horizon) & (silence > grace)

@@ -184,6 +184,14 @@ def test_early_egg_laying_predicts_medflies_that_will_lay_little(curves_dir):
         ({"costs": {"escape": 1}}, {}, "keys"),
         ({"costs": {"escape": 1, "false_scrap": 0}}, {}, "positive"),
         ({"thin": 0}, {}, "thin"),
+        ({"classifier": "svm"}, {}, "classifier must be"),
+        ({"classifier": SVC}, {}, "classifier must be"),
+        ({"skip_missing": True}, {"sensor2": np.nan}, "'sensor2' has no readings"),
+        (
+            {"failure_time": "died"},
+            {"died": np.nan},
+            r"'died' is missing .* row (\d+, ){7}.*,\d{3} more",
+        ),
         ({}, {"failed": "no"}, "True or 1"),
         ({}, {"failed": lambda d: d.hours > 50}, "varies within unit"),
     ],
@@ -191,3 +199,31 @@ def test_early_egg_laying_predicts_medflies_that_will_lay_little(curves_dir):
 def test_bad_input_is_named(data, options, change, message):
     with pytest.raises(dq.InputError, match=message):
         classifier(**options).fit(data.assign(**change))
+
+
+def test_a_table_that_ends_just_past_the_horizon_keeps_its_running_units(fit, data):
+    assert quick().fit(data.query("hours <= 20.05")).set_aside_.equals(fit.set_aside_)
+
+
+def test_passing_units_that_leave_early_do_not_hide_failures(fit, data):
+    staggered = data.query("failed or hours < 4 + unit")
+    assert quick().fit(staggered).set_aside_.equals(fit.set_aside_)
+
+
+def test_thinning_keeps_channels_that_are_read_in_turn(data):
+    odd = data.groupby("unit").cumcount() % 2 == 1
+    in_turn = data.assign(sensor1=data.sensor1.mask(odd), sensor2=data.sensor2.where(odd))
+    fits = [quick(skip_missing=True, thin=thin).fit(in_turn) for thin in (1, 2)]
+    whole, thinned = (fit.scorer_.models_["sensor2"].record_.rows for fit in fits)
+    assert thinned == pytest.approx(whole / 2, rel=0.05)
+    with pytest.raises(dq.InputError, match="no reading by the horizon"):
+        fits[0].predict(in_turn.assign(sensor1=np.nan, sensor2=np.nan))
+
+
+def test_a_table_may_be_indexed_by_its_unit(fit, data):
+    assert fit.evaluate(data.set_index("unit", drop=False)).units.equals(fit.evaluate(data).units)
+
+
+def test_a_holdout_without_failures_can_be_reported(fit, data, tmp_path):
+    dq.report(fit.evaluate(data.query("not failed")), path=tmp_path / "report.html")
+    assert "false_scrap_rate" in (tmp_path / "report.html").read_text(encoding="utf-8")

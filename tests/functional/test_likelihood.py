@@ -148,3 +148,18 @@ def test_a_search_on_a_sample_ends_with_a_fit_to_all(draw, monkeypatch, covarian
         fit = SplineMixedModel(covariance=covariance).fit(data)
     assert "to 40 units" in fit.summary()
     assert fit.as_chosen().fit(data).reml_criterion_ == pytest.approx(fit.reml_criterion_)
+
+
+def test_one_far_off_time_does_not_end_the_search(draw):
+    data = draw(60, 20)
+    data["value"] += np.sin(12 * data.time)
+    data.loc[0, "time"] = 1000
+    assert SplineMixedModel().fit(data).sigma_ == pytest.approx(0.2, rel=0.15)
+
+
+def test_variances_that_run_away_from_the_start_are_reported(draw, monkeypatch):
+    def breaks_down(*arguments):
+        raise np.linalg.LinAlgError
+
+    monkeypatch.setattr(newton, "_moved", breaks_down)
+    assert not SplineMixedModel(knots=0).fit(draw()).converged_

@@ -285,3 +285,22 @@ def test_plots_draw_with_awkward_names(data):
     figures = [*fit.figures(), fit.plot("scores", data=odd, colour="half")]
     assert [len(figure.axes) for figure in figures] == [1, 1, 3, 2, 2]
     assert all(figure._repr_png_() for figure in figures)
+
+
+def test_chosen_knots_allow_the_components_asked_for_and_idle_ones_score_zero(data):
+    scores = SplineMixedModel(covariance="reduced", rank=2, n_components=9).fit(data).scores(data)
+    assert scores.any().tolist() == [True] * 2 + [False] * 7
+
+
+def test_retyped_ids_and_empty_times_are_refused(fit, data):
+    with pytest.raises(dq.InputError, match="id of another type"):
+        fit.predict(data.astype({"unit": str}))
+    with pytest.raises(dq.InputError, match="times is empty"):
+        fit.mean_curve([])
+
+
+def test_a_path_may_start_at_home(fit, tmp_path, monkeypatch):
+    monkeypatch.setenv("HOME", str(tmp_path))
+    monkeypatch.setenv("USERPROFILE", str(tmp_path))
+    fit.save("~/fit.json")
+    assert SplineMixedModel.load("~/fit.json").summary() == fit.summary()
