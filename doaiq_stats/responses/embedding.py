@@ -8,9 +8,12 @@ import numpy as np
 import torch
 from numpy.typing import NDArray
 from torch import Tensor, nn
+from torch.utils import data
 
 from doaiq_stats._core.checks import whole_number
 from doaiq_stats._core.errors import InputError, listing
+
+_SHUFFLERS = (data.RandomSampler, data.SubsetRandomSampler, data.WeightedRandomSampler)
 
 
 class Embedding(NamedTuple):
@@ -97,10 +100,11 @@ def _layer_names(module: nn.Module) -> str:
 
 
 def _batches(inputs: Any, size: int) -> Iterator[Tensor]:
-    if isinstance(inputs, torch.utils.data.DataLoader):
-        shufflers = (torch.utils.data.RandomSampler, torch.utils.data.SubsetRandomSampler,
-                     torch.utils.data.WeightedRandomSampler)  # fmt: skip
-        if isinstance(inputs.sampler, shufflers) or inputs.drop_last:
+    if isinstance(inputs, data.DataLoader):
+        batcher = inputs.batch_sampler
+        order = getattr(batcher, "sampler", inputs.sampler)
+        shuffles = isinstance(order, _SHUFFLERS) or getattr(order, "shuffle", False)
+        if shuffles or getattr(batcher, "drop_last", False):
             raise InputError(
                 "The DataLoader shuffles or drops rows, so the vectors would not match their "
                 "labels. Make one with shuffle=False and drop_last=False."

@@ -16,9 +16,10 @@ from doaiq_stats.risk.inputs import Embedded
 from doaiq_stats.risk.metrics import Scored, score
 from doaiq_stats.risk.silhouettes import silhouette_values
 
+FEWEST_POINTS = 10
+
 _ENOUGH_POINTS = 2000
 _ENOUGH_A_CLASS = 20
-_FEWEST_POINTS = 10
 
 
 def compare_risk(
@@ -68,7 +69,7 @@ def compare_risk(
             drawn = min(n, max(size, _ENOUGH_POINTS, _ENOUGH_A_CLASS * classes))
             rng, figures = generator(child_seed(seed, n)), []
             for _ in range(resamples):
-                resample = _resample(case, drawn, metric, rng)
+                resample = _resample(case, drawn, rng)
                 figures.append(resample.figures(bins=bins, unit=unit, size=size))
                 bar.update()
             # Repeated points share a bin, so the draws give the spread but not the centre. Where
@@ -86,12 +87,12 @@ def _scored_case(name: Hashable, case: Sequence[ArrayLike], metric: str) -> Scor
         scored = score(*case, metric=metric)
     except InputError as error:
         raise type(error)(f"In case {name!r}: {error}") from None
-    if (n := len(scored.silhouettes)) < _FEWEST_POINTS:
-        raise InputError(f"Case {name!r} has {n} points, but a bootstrap needs {_FEWEST_POINTS}.")
+    if (n := len(scored.silhouettes)) < FEWEST_POINTS:
+        raise InputError(f"Case {name!r} has {n} points, but a bootstrap needs {FEWEST_POINTS}.")
     return scored
 
 
-def _resample(case: Scored, count: int, metric: str, rng: np.random.Generator) -> Scored:
+def _resample(case: Scored, count: int, rng: np.random.Generator) -> Scored:
     """`count` points drawn with replacement, and again if they are all of one class."""
     while True:
         rows = rng.integers(len(case.silhouettes), size=count)
@@ -101,6 +102,7 @@ def _resample(case: Scored, count: int, metric: str, rng: np.random.Generator) -
     points = case.embedded.points[rows]
     return Scored(
         Embedded(points, codes, case.embedded.classes[present]),
-        silhouette_values(points, codes, metric),
+        silhouette_values(points, codes, case.metric),
         None if case.right is None else case.right[rows],
+        case.metric,
     )

@@ -2,6 +2,7 @@
 
 from collections.abc import Hashable, Mapping, Sequence
 from dataclasses import dataclass
+from itertools import compress
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -117,16 +118,16 @@ def out_of_fold_vote(
     named, truth, seed = _named(models), checked_labels(labels), root_seed(random_state)
     checked_threshold(threshold, len(named))
     require_same_rows(inputs, labels, "the inputs")
-    fold_of = assign_folds(truth, folds, seed)
+    fold_of = assign_folds(labels, folds, seed)
     held_out = [fold_of == fold for fold in range(fold_of.max() + 1)]
-    rows = inputs if hasattr(inputs, "shape") else np.asarray(inputs)
     predictions = {}
     with progress_bar(len(named) * len(held_out), "Vote", unit="fit") as bar:
         for number, (name, model) in enumerate(named):
             parts = []
             for fold, out in enumerate(held_out):
+                train, new = _take(inputs, ~out), _take(inputs, out)
                 fit_seed = child_seed(seed, number, fold)
-                answers = _fit_and_predict(model, rows[~out], truth[~out], rows[out], fit_seed)
+                answers = _fit_and_predict(model, train, truth[~out], new, fit_seed)
                 parts.append(checked_labels(answers, f"the predictions of {name!r}"))
                 require_same_rows(parts[-1], truth[out], f"a fold's predictions by {name!r}")
                 bar.update()
@@ -175,14 +176,14 @@ def checked_threshold(threshold: int, voters: int) -> int:
     return threshold
 
 
-def assign_folds(labels: NDArray[Any], folds: int | ArrayLike, seed: int) -> Ints:
+def assign_folds(labels: Any, folds: int | ArrayLike, seed: int) -> Ints:
     """The fold of each row, numbered from 0: dealt within classes, or as the user gave them."""
     if np.ndim(folds) == 0:
         if (count := whole_number(folds, "folds", least=2)) > len(labels):
             raise InputError(f"{len(labels):,} rows cannot fill {count:,} folds; use fewer.")
-        return deal_folds(pd.factorize(labels)[0], count, generator(seed))
+        return deal_folds(pd.factorize(as_array(labels))[0], count, generator(seed))
     fold_of, names = pd.factorize(checked_labels(folds, "folds"))
-    require_same_rows(fold_of, labels, "folds")
+    require_same_rows(folds, labels, "folds")
     if len(names) < 2:
         raise InputError("folds puts every row in one fold, which leaves none to train on.")
     return fold_of
@@ -194,24 +195,31 @@ def in_row_order(parts: Sequence[NDArray[Any]], fold_of: Ints) -> NDArray[Any]:
 
 
 def _named(items: Any) -> list[tuple[Hashable, Any]]:
-    if not hasattr(items, "__len__") or not len(items):
+    if hasattr(items, "get_params") or not hasattr(items, "__len__") or not len(items):
         raise InputError("A vote takes a dict or a list with one entry a model, and at least one.")
     if isinstance(items, Mapping | pd.DataFrame):
         return list(items.items())
     return [(f"model {number}", item) for number, item in enumerate(items, start=1)]
 
 
+def _take(inputs: Any, mask: Bools) -> Any:
+    return inputs[mask] if hasattr(inputs, "shape") else list(compress(inputs, mask))
+
+
 def _fit_and_predict(model: Any, inputs: Any, labels: NDArray[Any], new: Any, seed: int) -> Any:
-    if hasattr(model, "get_params"):
+    if hasattr(model, "get_params") and not isinstance(model, type):
         from sklearn.base import clone
 
         options = model.get_params()
         unseeded = [k for k in options if k.endswith("random_state") and options[k] is None]
-        fresh = clone(model).set_params(**dict.fromkeys(unseeded, seed))
-        return fresh.fit(inputs, labels).predict(new)
+        if (fresh := clone(model)) is not model:  # a frozen model would keep its training
+            fresh.set_params(**dict.fromkeys(unseeded, seed))
+            return fresh.fit(inputs, labels).predict(new)
     if not callable(model) or hasattr(model, "fit") or hasattr(model, "forward"):
+        kind = "class" if isinstance(model, type) else type(model).__name__
         raise InputError(
-            f"A {type(model).__name__} cannot be trained afresh for each fold. Pass a function "
-            "(train_inputs, train_labels, new_inputs) that builds, trains and predicts."
+            f"A {kind} cannot be trained afresh for each fold. Pass a classifier "
+            "such as SVC(), or a function (train_inputs, train_labels, new_inputs) that builds, "
+            "trains and predicts."
         )
     return model(inputs, labels, new)

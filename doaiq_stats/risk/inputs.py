@@ -42,9 +42,10 @@ def checked_labels(labels: ArrayLike, name: str = "labels") -> NDArray[Any]:
 
 def require_same_rows(first: Any, labels: Any, name: str) -> None:
     """Raise unless both have one length and, if both are pandas objects, one row order."""
-    if len(first) != len(labels):
+    rows = first.shape[0] if hasattr(first, "shape") else len(first)  # sparse tables have no len
+    if rows != len(labels):
         raise InputError(
-            f"There are {len(first):,} rows in {name} but {len(labels):,} labels; give one each."
+            f"There are {rows:,} rows in {name} but {len(labels):,} labels; give one each."
         )
     indexed = all(isinstance(part, pd.Series | pd.DataFrame) for part in (first, labels))
     if indexed and not first.index.equals(labels.index) and first.index.isin(labels.index).all():
@@ -88,7 +89,9 @@ def right_answers(predictions: ArrayLike, labels: ArrayLike, name: str = "predic
     answers = pd.unique(predicted)
     unknown = set(answers.tolist()) - set(classes.tolist())
     fractional = any(isinstance(answer, float) and answer % 1 for answer in unknown)
-    if fractional or len(unknown) == len(answers):
+    # A collapsed model may always name one class, which this test set happens to lack.
+    constant = len(answers) == 1 and isinstance(answers[0], str) == isinstance(classes[0], str)
+    if fractional or (len(unknown) == len(answers) and not constant):
         raise InputError(
             f"The values of {name} ({listing(answers)}) are not among the labels "
             f"({listing(classes)}). Give predicted classes, named as the labels are."

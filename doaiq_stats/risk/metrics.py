@@ -3,16 +3,19 @@
 from typing import NamedTuple
 
 import numpy as np
+import pandas as pd
 from numpy.typing import ArrayLike
 
 from doaiq_stats._core.arrays import Bools, Floats
 from doaiq_stats._core.errors import listing
+from doaiq_stats.risk.cosine import unit_vectors
 from doaiq_stats.risk.entropy import BINS, highest_entropy, silhouette_entropy
+from doaiq_stats.risk.euclidean import rescaled
 from doaiq_stats.risk.inputs import Embedded, checked_embedding, right_answers
 from doaiq_stats.risk.silhouettes import silhouette_values
 
-# Merged classes have silhouettes near 0 throughout; hard cases have large ones of both signs.
-_MERGED_BELOW = 0.1
+_NEAR_ZERO = 0.1
+_SMALL_SHARE = 0.1
 _FEWEST_TO_JUDGE = 5
 _NEAR_CHANCE = 1.1
 
@@ -23,6 +26,7 @@ class Scored(NamedTuple):
     embedded: Embedded
     silhouettes: Floats
     right: Bools | None
+    metric: str
 
     def figures(self, *, bins: int, unit: str, size: int | None) -> dict[str, float]:
         """Accuracy, mean silhouette and entropy."""
@@ -37,14 +41,32 @@ class Scored(NamedTuple):
         """Why a low entropy would not mean a low risk here, if there is a reason."""
         _, codes, classes = self.embedded
         sizes = np.bincount(codes)
-        clearness = np.bincount(codes, np.abs(self.silhouettes)) / sizes
-        if (merged := (clearness < _MERGED_BELOW) & (sizes >= _FEWEST_TO_JUDGE)).any():
+        merged = self._merged() & (sizes > 1)
+        if sizes[merged].sum() < _SMALL_SHARE * len(codes):
+            merged &= sizes >= _FEWEST_TO_JUDGE
+        if merged.any():
             return f"class {listing(classes[merged])} does not stand apart from its nearest one"
-        if self.silhouettes.mean() <= 0:
-            return "the mean silhouette is not above 0"
+        if self.silhouettes.mean() < _NEAR_ZERO:
+            return f"the mean silhouette is under {_NEAR_ZERO}"
         if self.right is not None and (np.bincount(codes, self.right) / sizes).sum() < _NEAR_CHANCE:
             return "the predictions are no better than chance"
         return None
+
+    def _merged(self) -> Bools:
+        """Which classes lie on top of another.
+
+        Their silhouettes are near 0 throughout or, in a small sample, only on average. Those of
+        hard cases also cancel out, but hard cases are scattered, while a merged class is tight.
+        """
+        points, codes, _ = self.embedded
+        sizes = np.bincount(codes)
+        weak = np.bincount(codes, self.silhouettes) / sizes < _NEAR_ZERO
+        if not weak.any():
+            return weak
+        flat = np.bincount(codes, np.abs(self.silhouettes)) / sizes < _NEAR_ZERO
+        cloud = pd.DataFrame((unit_vectors if self.metric == "cosine" else rescaled)(points)[0])
+        spreads = cloud.groupby(codes).var().sum(axis=1).to_numpy()
+        return flat | (weak & (spreads < _SMALL_SHARE * cloud.var().sum()))
 
 
 def score(
@@ -53,7 +75,8 @@ def score(
     """Check a model's output, and compute its silhouettes."""
     embedded = checked_embedding(embedding, labels)
     right = None if predictions is None else right_answers(predictions, labels)
-    return Scored(embedded, silhouette_values(embedded.points, embedded.codes, metric), right)
+    values = silhouette_values(embedded.points, embedded.codes, metric)
+    return Scored(embedded, values, right, metric)
 
 
 def risk_metrics(
@@ -69,9 +92,9 @@ def risk_metrics(
     """`accuracy`, `mean_silhouette`, `entropy`, `collapsed` and `risk`, fit for a study's response.
 
     `risk` is the entropy, unless the model has collapsed; then it is the highest entropy there is.
-    So it is the figure to minimise. A model has collapsed if some class of five or more points has
-    a mean absolute silhouette under 0.1, if the mean silhouette is not positive, or if the
-    predictions' balanced accuracy is under 1.1 times chance.
+    So it is the figure to minimise. A model has collapsed if some classes lie on top of each other,
+    if the mean silhouette is under 0.1, or if the predictions' balanced accuracy is under 1.1
+    times chance.
 
     Without `predictions`, a point counts as right if its silhouette is positive. If test sets
     differ in size from run to run, fix `size`, as in `silhouette_entropy`.

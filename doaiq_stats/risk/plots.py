@@ -84,6 +84,8 @@ def confusions(
 
     Each image is captioned with its label and then every model's prediction.
     """
+    if images.ndim == 4 and images.shape[-1] != 3:
+        images = images.mean(axis=-1)
     first, *_ = predictions.values()
     classes, (truth, guess) = _shared_codes(labels, first)
     matrix = np.zeros((len(classes), len(classes)), dtype=int)

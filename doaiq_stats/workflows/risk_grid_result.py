@@ -1,6 +1,7 @@
 """What `risk_grid` returns: the paper's tables and figures."""
 
 from dataclasses import dataclass
+from functools import cached_property
 from itertools import product
 from os import PathLike
 from pathlib import Path
@@ -12,6 +13,7 @@ from numpy.typing import NDArray
 from doaiq_stats._core.checks import one_of
 from doaiq_stats._core.result import Result
 from doaiq_stats.datasets.images import Images
+from doaiq_stats.responses.architectures import LOSSES
 from doaiq_stats.risk import compare_risk, silhouette, silhouette_split, split_agreement
 from doaiq_stats.risk.agreement import SplitAgreement
 from doaiq_stats.risk.comparison_result import RiskComparison
@@ -23,7 +25,6 @@ from doaiq_stats.workflows.risk_runs import FIGURES, TEST_SETS, ArrayFolder, row
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
-_LOSSES = ("softmax", "arcface")
 _TRAINING_SETS = ("original", "easy")
 _CELL = ["network", "loss", "training", "test", "epochs"]
 # The training and test sets of the rows of the paper's Table 2.
@@ -86,7 +87,7 @@ class RiskGrid(Result):
     ) -> tuple[NDArray[Any], NDArray[Any], NDArray[Any]]:
         """VGG8's embedding, the labels and its predictions; by default after the last epoch."""
         epochs = self.epochs[-1] if epochs is None else epochs
-        one_of(loss, "loss", _LOSSES)
+        one_of(loss, "loss", LOSSES)
         one_of(training, "training", _TRAINING_SETS)
         one_of(test, "test", TEST_SETS)
         one_of(epochs, "epochs", self.epochs)
@@ -105,7 +106,7 @@ class RiskGrid(Result):
         """The four VGG8s on one test set, with intervals. `which` is `epochs` or `replicate`."""
         cases: dict[Any, Any] = {
             f"{loss}, {training} training": self.case(loss, training, test, **which)
-            for loss, training in product(_LOSSES, _TRAINING_SETS)
+            for loss, training in product(LOSSES, _TRAINING_SETS)
         }
         return compare_risk(cases, random_state=self.study.random_state)
 
@@ -122,12 +123,26 @@ class RiskGrid(Result):
         return self._means()
 
     def notes(self) -> list[str]:
-        splits = {"training": self.training_split, "test": self.test_split}
         return [
-            *(f"Of the {name} images, {split.notes()[0]}" for name, split in splits.items()),
-            self.test_split.rule[0],
+            *self._votes(),
             self._reading(),
+            f"On the difficult test images, {self._shown()}:",
+            *self._comparison.notes(),
+            "Beside the vote stands a second split, by one VGG8's silhouettes.",
+            *self.shortcut().notes(),
         ]
+
+    @cached_property
+    def _comparison(self) -> RiskComparison:
+        return self.compare()
+
+    def _shown(self) -> str:
+        return f"for the first training, at epoch {self.epochs[-1]}"
+
+    def _votes(self) -> list[str]:
+        splits = {"training": self.training_split, "test": self.test_split}
+        counts = (f"Of the {name} images, {split.notes()[0]}" for name, split in splits.items())
+        return [*counts, self.test_split.rule[0]]
 
     def _reading(self) -> str:
         size = min(self.test_split.easy.sum(), self.test_split.difficult.sum())
@@ -141,7 +156,7 @@ class RiskGrid(Result):
         """How VGG8 trained on easy images confuses the difficult ones, with examples."""
         from doaiq_stats.risk.plots import confusions
 
-        cases = {loss: self.case(loss, "easy", "difficult") for loss in _LOSSES}
+        cases = {loss: self.case(loss, "easy", "difficult") for loss in LOSSES}
         return confusions(
             self._test_images[self.test_split.difficult],
             cases["softmax"][1],
@@ -155,7 +170,7 @@ class RiskGrid(Result):
 
         embeddings = {
             f"{loss}, {training} training": self.case(loss, training)[0]
-            for loss, training in product(_LOSSES, _TRAINING_SETS)
+            for loss, training in product(LOSSES, _TRAINING_SETS)
         }
         return latent_spaces(embeddings, self.test_split.labels, self.test_split.difficult)
 
@@ -167,29 +182,30 @@ class RiskGrid(Result):
             f"{loss}: {training} training, {test} test": silhouette(
                 *self.case(loss, training, test)[:2]
             )
-            for (training, test), loss in product(_PAPER_ROWS, _LOSSES)
+            for (training, test), loss in product(_PAPER_ROWS, LOSSES)
         }
         return histograms(silhouettes, bins=BINS, per_row=2)
 
     def figures(self) -> list["Figure"]:
-        return [self.plot_confusions(), self.plot_latent_spaces(), self.plot()]
+        return [
+            self.test_split.plot(),
+            self.plot_confusions(),
+            self.plot_latent_spaces(),
+            self.plot(),
+        ]
 
     def report(self, path: str | PathLike[str] | None = None) -> Path:
         """Write the tables and figures as one page, by default `report.html` in the folder."""
         from doaiq_stats.reporting import report
 
-        shown = f"Pictures and intervals are of the first training, at epoch {self.epochs[-1]}."
+        shown = f"Pictures and intervals are {self._shown()}."
+        votes, *pictures = self.figures()
         parts = [
-            _Part(
-                "The vote",
-                self.notes()[:-1],
-                self.test_split.summary_table(),
-                [self.test_split.plot()],
-            ),
+            _Part("The vote", self._votes(), self.test_split.summary_table(), [votes]),
             _Part("Table 1: accuracy after training on easy images", [], self.table1()),
             _Part("Table 2: entropy of the silhouettes", [self._reading()], self.table2()),
-            _Part("Confusions, latent spaces and silhouettes", [shown], pictures=self.figures()),
-            _Part.of("Which model copes with the difficult images?", self.compare()),
+            _Part("Confusions, latent spaces and silhouettes", [shown], pictures=pictures),
+            _Part.of("Which model copes with the difficult images?", self._comparison),
             _Part.of("Can one model's silhouettes replace the vote?", self.shortcut()),
         ]
         return report(*parts, path=path or self.study.folder / "report.html", title=self.title)

@@ -17,6 +17,7 @@ from doaiq_stats._core.errors import InputError, StudyError, listing
 from doaiq_stats._core.seeds import RandomState
 from doaiq_stats.datasets.images import ImageData, LabelledImages, load_images
 from doaiq_stats.design import Categorical, Space
+from doaiq_stats.risk.comparison import FEWEST_POINTS
 from doaiq_stats.risk.difficulty import (
     DifficultySplit,
     assign_folds,
@@ -196,8 +197,9 @@ def _require_both_sides(training: DifficultySplit, test: DifficultySplit) -> Non
         "difficult test": test.labels[test.difficult],
     }
     for name, labels in sides.items():
-        if len(set(labels.tolist())) < 2:
+        if (classes := len(set(labels.tolist()))) < 2 or len(labels) < FEWEST_POINTS:
             raise InputError(
-                f"The vote leaves {len(labels):,} {name} images, in fewer than two classes. In a "
-                "new folder, use another threshold, other vote_epochs or more images."
+                f"The vote leaves {len(labels):,} {name} images in {classes} class(es), but it "
+                f"takes {FEWEST_POINTS} in two. In a new folder, use another threshold, other "
+                "vote_epochs or more images."
             )

@@ -2,12 +2,13 @@ import numpy as np
 import pytest
 import torch
 from torch import nn
-from torch.utils.data import DataLoader, TensorDataset
+from torch.utils.data import BatchSampler, DataLoader, RandomSampler, TensorDataset
 
 from doaiq_stats import InputError
 from doaiq_stats.responses import embed
 
 INPUTS = torch.randn(50, 6, generator=torch.Generator().manual_seed(1))
+SHUFFLED_BATCHES = BatchSampler(RandomSampler(INPUTS), 8, drop_last=False)
 
 
 class HeadDeclaredFirst(nn.Module):
@@ -58,6 +59,8 @@ def test_a_module_without_a_head_gives_its_output():
         (nn.ReLU(), INPUTS, {}, "No nn.Linear"),
         (nn.ReLU(), INPUTS[:0], {}, "no inputs"),
         (nn.ReLU(), DataLoader(INPUTS, shuffle=True), {}, "shuffle=False"),
+        (nn.ReLU(), DataLoader(INPUTS, batch_sampler=SHUFFLED_BATCHES), {}, "shuffle=False"),
+        (nn.ReLU(), DataLoader(INPUTS, 8, drop_last=True), {}, "drop_last=False"),
         (abs, INPUTS, {}, "must be a torch.nn.Module"),
     ],
 )

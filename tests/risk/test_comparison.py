@@ -42,6 +42,28 @@ def test_a_collapsed_model_never_has_the_lower_risk(clusters):
     assert "'noise' counts as collapsed" in str(comparison)
 
 
+@pytest.mark.parametrize("metric", ["cosine", "euclidean"])
+@pytest.mark.parametrize("n", [60, 300])
+def test_a_collapse_is_caught_in_small_samples_and_hard_cases_are_not(clusters, n, metric):
+    for seed in range(10):
+        points, labels = clusters(n, seed=seed)
+        jitter = 0.03 * (points - np.eye(3)[labels])
+        for broken in (np.eye(3)[labels.clip(max=1)], np.ones((n, 3))):
+            assert risk_metrics(broken + jitter, labels, metric=metric)["collapsed"]
+        torn = np.where(np.arange(n) < n // 5, 3, labels)  # a fourth class lies among the others
+        assert not risk_metrics(np.eye(3)[labels] + jitter, torn, metric=metric)["collapsed"]
+
+
+def test_a_collapse_of_many_small_classes_is_caught():
+    labels = np.arange(400) // 4
+    assert risk_metrics(np.eye(100)[labels.clip(max=50)], labels)["collapsed"]
+    assert not risk_metrics(np.eye(100)[labels.clip(max=98)], labels)["collapsed"]
+
+
+def test_always_naming_a_class_that_the_test_set_lacks_is_a_collapse(clusters):
+    assert risk_metrics(*clusters(50), np.full(50, 7))["collapsed"]
+
+
 def test_low_entropy_does_not_win_against_higher_accuracy(clusters):
     points, labels = clusters(400, noise=0.2)
     misplaced = np.where(np.arange(400) < 60, (labels + 1) % 3, labels)
@@ -74,6 +96,15 @@ def test_intervals_are_as_wide_as_fresh_test_sets_vary(clusters, n, metric):
         width = (table[f"{name}_upper"] - table[f"{name}_lower"]).mean()
         assert 0.8 < width / (2 * 1.96 * fresh[name].std()) < 1.45, name
         assert table[name].tolist() == pytest.approx(fresh[name][:4].tolist())
+
+
+def test_intervals_cover_the_truth(clusters):
+    truth = risk_metrics(*clusters(100_000, seed=999), size=150)
+    cases = {seed: clusters(300, seed=seed) for seed in range(200)}
+    table = compare_risk(cases, size=150, resamples=40, random_state=1).tidy()
+    for name in ("entropy", "mean_silhouette"):
+        covered = (table[f"{name}_lower"] < truth[name]) & (truth[name] < table[f"{name}_upper"])
+        assert covered.mean() > 0.9, name  # 95% less three standard errors
 
 
 def test_models_on_the_same_rows_are_paired(clusters):

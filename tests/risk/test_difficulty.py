@@ -3,9 +3,12 @@ import pandas as pd
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from scipy.sparse import csr_array
+from sklearn.frozen import FrozenEstimator
 from sklearn.metrics import cohen_kappa_score, jaccard_score, roc_auc_score
 from sklearn.model_selection import PredefinedSplit, cross_val_predict
 from sklearn.neighbors import KNeighborsClassifier
+from sklearn.pipeline import make_pipeline
 from sklearn.tree import ExtraTreeClassifier
 
 from doaiq_stats import InputError
@@ -57,6 +60,30 @@ def test_given_folds_agree_with_scikit_learn(clusters):
     split = out_of_fold_vote({"memoriser": memoriser}, table, labels, folds=folds)
     assert split.difficult.tolist() == expected.tolist()
     assert expected.sum() > 20
+
+
+def test_takes_sparse_tables_and_sequences_of_any_length(clusters):
+    points, labels = clusters(60, noise=0.6)
+    dense, sparse = (
+        out_of_fold_vote([KNeighborsClassifier(1)], inputs, labels, random_state=1).tidy()
+        for inputs in (points, csr_array(points))
+    )
+    assert dense.equals(sparse)
+    tokens = [[0] * label for label in labels]
+    assert out_of_fold_vote([lambda x, y, new: list(map(len, new))], tokens, labels).easy.all()
+
+
+def test_what_would_leak_or_cannot_be_trained_is_refused(clusters):
+    points, labels = clusters(30)
+    model = KNeighborsClassifier(1).fit(points, labels)
+    for models, folds, message in [
+        ([FrozenEstimator(model)], 2, "trained afresh"),
+        ([KNeighborsClassifier], 2, "trained afresh"),
+        (make_pipeline(model), 2, "a dict or a list"),
+        ([model], pd.Series(np.arange(30) // 7)[::-1], "folds is in another order"),
+    ]:
+        with pytest.raises(InputError, match=message):
+            out_of_fold_vote(models, points, pd.Series(labels), folds=folds)
 
 
 def test_the_seed_reaches_unseeded_models(clusters):

@@ -10,9 +10,11 @@ from sklearn.metrics import silhouette_samples
 
 import doaiq_stats as dq
 from doaiq_stats.datasets import load_images
+from doaiq_stats.risk import difficulty_vote
+from doaiq_stats.risk.plots import confusions
 from doaiq_stats.workflows.risk_response import RiskResponse
 from doaiq_stats.workflows.risk_runs import VoteRun
-from doaiq_stats.workflows.risk_study import risk_grid
+from doaiq_stats.workflows.risk_study import _require_both_sides, risk_grid
 
 pytest.importorskip("torch")
 OPTIONS = {"epochs": (1, 2), "folds": 2, "vote_epochs": 1, "threshold": 2, "jobs": 1}
@@ -81,7 +83,28 @@ def test_the_report_has_the_paper_s_tables_and_figures(grid):
     assert drawn.sum(axis=1).tolist() == np.unique(labels, return_counts=True)[1].tolist()
 
 
-def test_a_moved_and_interrupted_grid_resumes_to_the_same_table(grid, data, tmp_path):
+def test_any_report_of_the_grid_has_its_verdicts_and_figures(grid, tmp_path, monkeypatch):
+    monkeypatch.setattr("matplotlib.figure.Figure.savefig", lambda *_, **__: None)
+    page = dq.report(grid, path=tmp_path / "page.html").read_text()
+    assert page.count("<img") == 4
+    assert page.count("lower risk") == 6
+    assert "The second split finds" in page
+
+
+def test_confused_images_may_have_any_channels():
+    images, labels = np.zeros((2, 8, 8, 5), dtype=np.uint8), np.array([0, 1])
+    assert len(confusions(images, labels, {"m": 1 - labels}, "").axes[1].child_axes) == 2
+
+
+def test_too_few_difficult_images_are_refused_before_the_grid_trains():
+    labels = np.arange(100) % 2
+    split = difficulty_vote([np.where(np.arange(100) < 4, 1 - labels, labels)], labels)
+    with pytest.raises(dq.InputError, match="4 difficult test images in 2 class"):
+        _require_both_sides(split, split)
+
+
+def test_a_moved_and_interrupted_grid_resumes_to_the_same_table(grid, data, tmp_path, monkeypatch):
+    monkeypatch.setattr(type(grid), "report", lambda self: None)
     folder = shutil.copytree(grid.study.folder, tmp_path / "moved")
     with closing(sqlite3.connect(folder / "study.sqlite")) as connection, connection:
         connection.execute("DELETE FROM runs WHERE setting = 3")
