@@ -21,6 +21,7 @@ PROBLEMS = (
 _AS_GOOD = 4.0
 _FAR_SCALE, _STEEPER = np.log(1e6), np.log(10)
 _LOOSEST, _LOOSEST_BEYOND_DATA = 0.5, 0.1  # relative standard errors
+_LEAST_FREEDOM = 3  # with less, a small standard error may be luck
 
 
 def open_limits(count: int) -> Floats:
@@ -100,7 +101,8 @@ def estimate(curves: Curves, limits: Floats) -> Estimates:
     unscaled = _inverse(sums_of_products(curves.curve, len(curves), slopes), free)
     errors = np.sqrt(abs(np.diagonal(unscaled, axis1=1, axis2=2)) * variance[:, None])
     errors[:, LAG] /= np.exp(theta[:, SCALE]) + theta[:, LAG]
-    beyond = theta[:, ASYMPTOTE] > np.log(2 * top)
+    beyond = varies[:, ASYMPTOTE] & (theta[:, ASYMPTOTE] > np.log(2 * top))
+    unsure = (errors[:, ASYMPTOTE] > _LOOSEST_BEYOND_DATA) | (freedom < _LEAST_FREEDOM)
 
     def rival_fits(parameter: int, value: Floats) -> Bools:
         rival = np.where(varies[:, None], open_limits(1), limits)
@@ -115,8 +117,7 @@ def estimate(curves: Curves, limits: Floats) -> Estimates:
     faults = [
         few,
         constant <= rss + margin * variance,
-        rival_fits(SCALE, np.log(curves.largest(curves.time)) + _FAR_SCALE)
-        | (beyond & (errors[:, ASYMPTOTE] > _LOOSEST_BEYOND_DATA)),
+        rival_fits(SCALE, np.log(curves.largest(curves.time)) + _FAR_SCALE) | (beyond & unsure),
         rival_fits(SHAPE, theta[:, SHAPE] + _STEEPER),
         ~(errors <= _LOOSEST).all(axis=1),
         ~converged,

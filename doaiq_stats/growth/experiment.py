@@ -20,6 +20,7 @@ from doaiq_stats.validation.factors import Columns, Factor, column_list, require
 
 _CLEARLY_ABOVE, _NOT_A_PERCENTAGE = 103, 150
 _LARGEST_DROP = 0.2  # of the ceiling, from a batch's highest mean to its last
+_HIGHEST_START = 0.1  # of the ceiling
 
 
 @dataclass(frozen=True)
@@ -59,14 +60,7 @@ class Experiment:
         readings = Readings.of(data, time=time, value=value, by=by, missing=missing)
         space = None if space is None else check_space(space)
         factors = _factors(data, space, formula)
-        require_factors(data, factors)
-        batches, settings = readings.groups, Factor.of(data, factors).codes
-        if len(mixed := batches.levels_where_varies(settings)):
-            raise InputError(
-                f"The factors {listing(factors)} vary within batch {listing(batches.names(mixed))}."
-                " If batch ids restart in each setting, name the setting's column in batch too."
-            )
-        first_rows = data.take(batches.per_level(np.arange(len(data))))
+        first_rows, setting = batch_settings(data, readings.groups, factors)
         terms = Terms(first_rows, formula, factors=factors, space=space)
         search = Search(terms, heredity=heredity, max_size=max_size)
         if not search.forced:
@@ -74,14 +68,20 @@ class Experiment:
         curves = readings.curves()
         if (empty := curves.readings == 0).any():
             raise InputError(f"Batch {listing(readings.labels()[empty])} has no readings after 0.")
-        recipe = Recipe(search, method, select, _ceiling(ceiling, readings, curves))
+        recipe = Recipe(search, method, select, checked_ceiling(ceiling, readings, curves))
         drop = curves.largest(curves.mean) - curves.mean[curves.edges[1:] - 1]
         if (falling := drop > _LARGEST_DROP * recipe.ceiling).any():
             raise InputError(
                 f"The mean readings of batch {listing(readings.labels()[falling])} fall by up to "
                 f"{drop.max():.3g}, which no growth curve can follow. Correct or drop them."
             )
-        return cls(readings, curves, terms, terms.matrix(), batches.per_level(settings), recipe)
+        start, weight = readings.at_zero()
+        if (offset := start > _HIGHEST_START * recipe.ceiling * weight).any():
+            raise InputError(
+                f"The readings of batch {listing(readings.labels()[offset])} are far from 0 at "
+                "time zero, where every growth curve starts. Subtract the blank, or correct them."
+            )
+        return cls(readings, curves, terms, terms.matrix(), setting, recipe)
 
     @property
     def batches(self) -> pd.DataFrame:
@@ -95,6 +95,20 @@ class Experiment:
             )
 
 
+def batch_settings(
+    data: pd.DataFrame, batches: Factor, factors: Sequence[Hashable]
+) -> tuple[pd.DataFrame, Ints]:
+    """One row of each batch, and the number of its setting."""
+    require_factors(data, factors)
+    settings = Factor.of(data, factors).codes
+    if len(mixed := batches.levels_where_varies(settings)):
+        raise InputError(
+            f"The factors {listing(factors)} vary within batch {listing(batches.names(mixed))}. "
+            "If batch ids restart in each setting, name the setting's column in batch too."
+        )
+    return data.take(batches.per_level(np.arange(len(data)))), batches.per_level(settings)
+
+
 def _factors(data: pd.DataFrame, space: Space | None, formula: str | None) -> Sequence[Hashable]:
     if formula is None:
         if space is None:
@@ -105,7 +119,7 @@ def _factors(data: pd.DataFrame, space: Space | None, formula: str | None) -> Se
     return columns_in(parsed.rhs_termlist, data)
 
 
-def _ceiling(ceiling: float | None, readings: Readings, curves: Curves) -> float:
+def checked_ceiling(ceiling: float | None, readings: Readings, curves: Curves) -> float:
     """The most that can dissolve: 100, unless assays clearly read higher."""
     tops = curves.largest(curves.mean)
     if ceiling is None:

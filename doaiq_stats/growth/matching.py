@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 from sklearn.utils.validation import check_is_fitted
 
-from doaiq_stats._core.arrays import Floats
+from doaiq_stats._core.arrays import Bools, Floats
 from doaiq_stats._core.checks import one_of
 from doaiq_stats._core.errors import InputError, listing
 from doaiq_stats._core.result import Result
@@ -33,7 +33,8 @@ class ProfileMatch(Result):
 
     `pass_probability` is the chance that a new batch's mean profile reaches an f2 of 50 against
     the reference as it was measured. It counts the model's uncertainty and batch-to-batch noise,
-    but not the guidances' conditions on the number of tablets and their CV.
+    but not the guidances' conditions on the number of tablets and their CV. A batch that passes
+    85% too early for a valid f2 fails, unless the reference does so too.
     """
 
     title = "Formulation that matches the reference"
@@ -123,8 +124,16 @@ def match_profile(
         raise InputError(f"The space lacks the model's factor {listing(absent)}.")
     target = _target(model, reference, objective)
 
+    def used(profiles: Floats) -> Bools:
+        return rules.points_used(target.mean, profiles, rule)
+
     def f2_of(profiles: Floats) -> Floats:
-        return rules.f2_of(target.mean, profiles, rules.points_used(target.mean, profiles, rule))
+        return rules.f2_of(target.mean, profiles, used(profiles))
+
+    def score(profiles: Floats) -> Floats:
+        # Passing 85% early cuts later differences out of f2, but leaves too few times to count.
+        short = used(profiles).sum(axis=-1) < min(used(target.mean).sum(), rules.LEAST_POINTS)
+        return f2_of(profiles) - 100 * short
 
     def relative(profiles: Floats) -> Floats:
         return (abs(profiles - target.mean) / np.maximum(target.mean, 1e-100)).max(axis=-1)
@@ -133,7 +142,7 @@ def match_profile(
         return recipe.profiles(terms.matrix(space.decode(unit)), model.coef_, target.times)
 
     def loss(unit: Floats) -> Floats:
-        return -f2_of(predicted(unit)) if objective == "f2" else relative(predicted(unit))
+        return -score(predicted(unit)) if objective == "f2" else relative(predicted(unit))
 
     rng = generator(random_state)
     starts = space.draw(_STARTS, rng)
@@ -147,14 +156,14 @@ def match_profile(
         settings.to_dict("records")[0],
         float(f2_of(mean)),
         float(relative(mean)),
-        float((f2_of(batches) >= rules.LEAST_F2).mean()),
-        float((f2_of(predicted(starts)) >= rules.LEAST_F2).mean()),
+        float((score(batches) >= rules.LEAST_F2).mean()),
+        float((score(predicted(starts)) >= rules.LEAST_F2).mean()),
         pd.DataFrame({"time": target.times, "reference": target.mean}).join(
             band.reset_index(drop=True)
         ),
         objective,
         rule,
-        _remarks(model, space, target, rules.points_used(target.mean, mean, rule).sum()),
+        _remarks(model, space, target, used(mean).sum()),
     )
 
 

@@ -18,7 +18,7 @@ from doaiq_stats._core.seeds import RandomState, child_seed, root_seed
 from doaiq_stats.design import Space
 from doaiq_stats.growth.combined import free_fits
 from doaiq_stats.growth.curves import LAG, PARAMETERS, Curves, weibull
-from doaiq_stats.growth.experiment import Experiment
+from doaiq_stats.growth.experiment import Experiment, batch_settings, checked_ceiling
 from doaiq_stats.growth.readings import Readings, times_of
 from doaiq_stats.growth.subsets import NOT_HONEST, SELECTED_BY
 from doaiq_stats.validation import BefittingKFold, befitting_split, bootstrap, intervals
@@ -97,6 +97,8 @@ class ProfileModel(RegressorMixin, Estimator):
     def fit(self, data: pd.DataFrame, y: Any = None) -> Self:
         """Fit to a long table. `y`, if given, has the readings in place of the value column."""
         if y is not None:
+            if np.size(y) != len(data):
+                raise InputError(f"y has {np.size(y):,} readings for {len(data):,} rows.")
             data = data.copy()
             data[self.value] = np.asarray(y)
         draws, seed = whole_number(self.draws, "draws", least=0), root_seed(self.random_state)
@@ -224,7 +226,7 @@ class ProfileModel(RegressorMixin, Estimator):
         seed, rows = root_seed(random_state), self.experiment_.readings.groups.codes
         batches = self.experiment_.batches
         splitter = BefittingKFold(
-            min(folds, len(batches)),
+            min(whole_number(folds, "folds", least=2), len(batches)),
             data=batches,
             unit="batch",
             stratify="setting",
@@ -248,8 +250,9 @@ class ProfileModel(RegressorMixin, Estimator):
                 f"Batch {listing(seen)} fitted or selected the model, so its error would flatter "
                 "it. Pass new batches with ids of their own, or no data to cross-validate."
             )
-        first_rows = data.take(readings.groups.per_level(np.arange(len(data))))
-        return self._residuals(self._matrix(first_rows), readings.curves())
+        first_rows, _ = batch_settings(data, readings.groups, self.experiment_.terms.columns)
+        checked_ceiling(self.ceiling, readings, curves := readings.curves())
+        return self._residuals(self._matrix(first_rows), curves)
 
     def tidy(self) -> pd.DataFrame:
         """The coefficients of the chosen terms."""

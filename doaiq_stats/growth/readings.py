@@ -83,6 +83,13 @@ class Readings:
         weight = self.weight if rows is None else self.weight * rows
         return Curves.collapse(self.groups.codes, self.groups.size, self.time, self.value, weight)
 
+    def at_zero(self) -> tuple[Floats, Floats]:
+        """Each group's weighted sum of the readings at time zero, unsigned, and their weight."""
+        rows, count = self.time == 0, self.groups.size
+        codes, weight = self.groups.codes[rows], self.weight[rows]
+        total = np.bincount(codes, weight * self.value[rows], count)
+        return abs(total).astype(float), np.bincount(codes, weight, count).astype(float)
+
     def labels(self) -> pd.Index:
         """The groups' names, in order."""
         table = self.groups.table

@@ -168,7 +168,7 @@ def _compare(
     test = Profile.of(test_data, "the test", time, value, unit)
     times = _common_times(reference, test)
     early = times * MINUTES_IN.get(time_unit or str(time), np.inf) <= _RAPID_MINUTES
-    dissolved = np.minimum(reference.mean, test.mean) > rules.NEARLY_DISSOLVED
+    dissolved = rules.dissolved(np.minimum(reference.mean, test.mean))
     rapid = rule != "all" and bool((early & dissolved).any())
     if len(times) < rules.LEAST_POINTS and not rapid:
         raise InputError(
@@ -233,7 +233,8 @@ def _failures(
     limit = np.where(lenient, 20, 10)
     variable = []
     for product, profile in (("reference", reference), ("test", test)):
-        over = used & (profile.cv >= limit if rule == "ema" else profile.cv > limit)
+        cv = profile.cv.round(9)  # so that rounding errors do not decide a CV on the limit
+        over = used & (cv >= limit if rule == "ema" else cv > limit)
         if over.any():
             variable.append(f"the {product}'s CV is too high at {listing(profile.times[over])}")
     if variable:

@@ -8,6 +8,11 @@ RULES = ("ema", "fda", "who", "all")
 NEARLY_DISSOLVED, LEAST_POINTS, LEAST_F2, MOST_F1 = 85, 3, 50, 15
 
 
+def dissolved(mean: Floats) -> Bools:
+    """Whether a mean is above 85%. One of exactly 85 must not pass by a rounding error."""
+    return mean > NEARLY_DISSOLVED + 1e-9
+
+
 def points_used(reference: Floats, test: Floats, rule: str) -> Bools:
     """The times up to and including the first at which the rule counts the product dissolved."""
     reference, test = np.broadcast_arrays(reference, test)
@@ -17,8 +22,7 @@ def points_used(reference: Floats, test: Floats, rule: str) -> Bools:
         "who": reference,
         "all": np.zeros(reference.shape),
     }[rule]
-    # A mean of exactly 85 must not pass by a rounding error.
-    passed = decisive > NEARLY_DISSOLVED + 1e-9
+    passed = dissolved(decisive)
     return passed.cumsum(axis=-1) - passed == 0
 
 

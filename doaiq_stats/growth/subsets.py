@@ -38,6 +38,7 @@ class BestSubsets(Result):
     response: Terms
     all_coefficients: Floats
     search: Search
+    seen: pd.DataFrame  # the rows that fitted or selected the model
     X: Floats  # the rows that fitted the model, and then with no weight those that selected it
     y: Floats
     weight: Floats
@@ -55,7 +56,10 @@ class BestSubsets(Result):
         """The RMSE on rows that had no part in fitting or selecting the model."""
         _require_identified(data)
         X, y = self.candidates.matrix(data), self.response.matrix(data)[:, 0]
-        if (used := np.isin(_digests(X, y), _digests(self.X, self.y))).any():
+        # Replicates may tie in the formula's columns, so every shared column tells rows apart.
+        both = pd.concat([data, self.seen], join="inner").astype(str)
+        rows = pd.util.hash_pandas_object(both, index=False).to_numpy()
+        if (used := np.isin(rows[: len(data)], rows[len(data) :])).any():
             raise InputError(
                 f"Row {listing(data.index[used])} fitted or selected the model, so its error "
                 "would flatter it. Set a test part aside, with befitting_split's test=."
@@ -153,15 +157,10 @@ def best_subsets(
     columns = np.sort(path.columns(chosen))
     fitted = regress(X, y, weight * ~held, columns)
     coefficients = pd.Series(fitted, terms.info.column_names, name="estimate").iloc[columns]
+    seen = pd.concat(tables, join="inner")
     return BestSubsets(
-        coefficients, models, select, terms, response, fitted, search, X, y, weight * ~held
+        coefficients, models, select, terms, response, fitted, search, seen, X, y, weight * ~held
     )
-
-
-def _digests(X: Floats, y: Floats) -> np.ndarray:
-    # Bytes of a whole row, so that equal rows match whatever their index.
-    rows = np.ascontiguousarray(np.column_stack([X, y]))
-    return pd.util.hash_array(np.array([row.tobytes() for row in rows], dtype=object))
 
 
 def _require_identified(table: pd.DataFrame) -> None:

@@ -104,11 +104,15 @@ class Terms:
             for mixture in (space.mixtures if space else [])
             if set(mixture.columns) <= set(self.columns)
         ]
-        declared = {factor.name for factor in space or [] if isinstance(factor, Categorical)}
+        declared: dict[Hashable, bool] = {  # whether the space calls a column categorical
+            column: isinstance(factor, Categorical)
+            for factor in space or []
+            for column in factor.columns
+        }
         self.levels = {
             column: pd.Index(pd.Categorical(data[column]).remove_unused_categories().categories)
             for column in self.columns
-            if column in declared or data[column].dtype.kind not in "fiu"
+            if declared.get(column, data[column].dtype.kind not in "fiu")
         }
         self.table = self._checked(data)
         self._aliased = formula is None

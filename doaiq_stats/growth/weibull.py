@@ -98,6 +98,8 @@ def _limits(lag: bool, bounds: Bounds, fixed: Mapping[str, float]) -> Floats:
     """The user's bounds and fixed values, as limits on `theta`."""
     if not isinstance(lag, bool | np.bool_):
         raise InputError(f"lag is True or False; for a known lag, pass fixed={{'lag': {lag!r}}}.")
+    if not (isinstance(bounds, Mapping) and isinstance(fixed, Mapping)):
+        raise InputError("fixed and bounds are dicts by parameter, as in fixed={'shape': 1}.")
     if both := [name for name in fixed if name in bounds]:
         raise InputError(f"{listing(both)} is both fixed and bounded; choose one.")
     points = {name: (finite_number(at, f"The fixed {name}"),) * 2 for name, at in fixed.items()}
@@ -121,10 +123,7 @@ def _limits(lag: bool, bounds: Bounds, fixed: Mapping[str, float]) -> Floats:
 
 def _starts_off_zero(readings: Readings, curves: Curves, fits: Estimates) -> Bools:
     """Whether the mean at time zero is beyond both noise and a tenth of the curve's height."""
-    rows = readings.time == 0
-    codes, weight = readings.groups.codes[rows], readings.weight[rows]
-    total = np.bincount(codes, weight, len(curves))
-    start = abs(np.bincount(codes, weight * readings.value[rows], len(curves)))
+    start, total = readings.at_zero()
     noise = 4 * np.sqrt(fits.variance * total)
     return start > np.maximum(noise, 0.1 * curves.largest(curves.mean) * total)
 

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
+from pandas.api.types import is_list_like
 
 from doaiq_stats._core.arrays import Floats, Ints
 from doaiq_stats._core.checks import finite_number, one_of
@@ -126,7 +127,7 @@ class WeibullFits(Result):
         """
         one_of(of, "of", ["value", "asymptote"])
         targets = np.array([finite_number(each, "percent") for each in np.ravel(percent)])
-        if (targets <= 0).any():
+        if not len(targets) or (targets <= 0).any():
             raise InputError(f"percent must be above 0; got {percent!r}.")
         tops = self.curves.largest(self.curves.mean)
         small = self.estimates.identified & (tops < FRACTIONS_BELOW)
@@ -203,7 +204,7 @@ class WeibullFits(Result):
 
         if groups is None:
             return plot_fits(self, np.arange(min(len(self.groups), 12)))
-        positions = self.groups.get_indexer(list(groups))
+        positions = self.groups.get_indexer(list(groups) if is_list_like(groups) else [groups])
         if not len(positions) or (positions < 0).any():
             raise InputError(f"groups must be among {listing(self.groups)}; got {groups!r}.")
         return plot_fits(self, positions)

@@ -148,6 +148,8 @@ def test_awkward_readings(new_model, study):
             {},
             "batch 4 fall",
         ),
+        (lambda d: d.assign(minutes=d.minutes - 60 * (d.batch == 2)), {}, "batch 2 are far from 0"),
+        (lambda d: d.assign(force=d.force.astype(str) + " N"), {}, "'force'.*numbers"),
         (lambda d: d.assign(polymer_b=0.5), {}, "sum to 1"),
         (lambda d: d[d.batch % 2 == 0], {"select": "holdout"}, "replicate"),
         (lambda d: d, {"space": None}, "Name the factors"),
@@ -216,3 +218,41 @@ def test_row_splits_flatter_our_model_and_break_the_papers(new_model, study):
     assert table.impossible["naive"] > table.impossible["befitting"]
     assert "rmse" not in paper.tidy()
     assert len(paper.plot().axes) == 6
+
+
+def test_the_match_does_not_gain_by_cutting_f2_short(model):
+    reference = pd.DataFrame({"minutes": [120, 240, 360, 480], "dissolved": [60, 84.5, 86, 87]})
+    best = match_profile(model, reference, random_state=1)
+    batch = reference.assign(dissolved=best.profile.estimate)
+    assert "points" not in f2(reference, batch, time="minutes", value="dissolved").failed
+    assert best.pass_probability < 0.95  # batches that stray over 85% have no valid f2
+
+
+@pytest.mark.parametrize("dtype", [object, str, "category"])
+def test_the_space_says_which_factors_are_numbers(new_model, model, study, dtype):
+    stored = new_model().fit(study.data.astype({"force": dtype}))
+    pd.testing.assert_frame_equal(stored.tidy(), model.tidy())
+
+
+def test_new_batches_are_checked_like_the_models_own(new_model, model, study):
+    new = study.data.assign(batch=study.data.batch + 100)
+    with pytest.raises(dq.InputError, match=r"batch 101.*percentages"):
+        model.holdout_error(new.assign(dissolved=new.dissolved / 100))
+    with pytest.raises(dq.InputError, match="vary within batch 100, 101"):
+        model.holdout_error(new.assign(batch=100 + new.batch % 2))
+    with pytest.raises(dq.InputError, match="folds must be"):
+        model.holdout_error(folds=None)
+    with pytest.raises(dq.InputError, match="2 readings for 768 rows"):
+        new_model().fit(study.data, [1, 2])
+
+
+def test_every_result_pickles_and_goes_into_a_report(model, study, tmp_path):
+    columns, batch = {"time": "minutes", "value": "dissolved"}, study.data.query("batch == 1")
+    results = [
+        fit_weibull(batch, **columns),
+        best_subsets(batch, "dissolved ~ minutes"),
+        f2(study.reference, batch, **columns),
+        match_profile(model, study.reference, random_state=1),
+    ]
+    page = dq.report(*pickle.loads(pickle.dumps(results)), path=tmp_path / "page.html").read_text()
+    assert all(result.title in page for result in results)

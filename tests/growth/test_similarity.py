@@ -138,3 +138,11 @@ def test_bad_input_names_the_product(change, options, message):
 def test_two_times_are_too_few():
     with pytest.raises(InputError, match="only 2 times"):
         f2(product([30, 50]), product([30, 50]))
+
+
+def test_rounding_errors_do_not_decide_at_a_limit():
+    one, other = (product(m, minutes=[5, 10, 15]) for m in ([20, 40, 85 + 1e-12], [70, 84, 95]))
+    assert f2(one, other).verdict == "not similar"
+    for cv in (10 - 1e-12, 10 + 1e-12):
+        table = product([30, 50, 70], cv=cv)
+        assert [f2(table, table, rule=rule).similar for rule in ("ema", "who")] == [False, True]

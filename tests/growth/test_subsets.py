@@ -135,3 +135,12 @@ def test_limits(monkeypatch):
     monkeypatch.setattr(selection, "MOST_BRANCHES", 3)
     with pytest.raises(TooLargeError, match="max_size"):
         best_subsets(runs(), "y ~ (a + b + c) ** 2")
+
+
+def test_a_replicate_with_the_same_rounded_reading_is_a_new_row():
+    data = runs().round().assign(batch=range(30))
+    result = best_subsets(data, "y ~ a + b * c")
+    expected = np.sqrt(np.mean((data.y - result.predict(data)) ** 2))
+    assert result.holdout_error(data.assign(batch=data.batch + 30)) == pytest.approx(expected)
+    with pytest.raises(InputError, match="fitted or selected"):
+        result.holdout_error(data[["y", "c", "b", "a"]].astype({"a": int}).query("a != 0"))

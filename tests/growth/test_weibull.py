@@ -167,6 +167,9 @@ def test_times_and_ssweibull_describe_the_same_curve(tablets):
     r = fits.to_ssweibull().iloc[0]
     assert r.Asym - r.Drop * np.exp(-np.exp(r.lrc) * time**r.pwr) == pytest.approx(80)
     assert never == np.inf
+    with pytest.raises(InputError, match="above 0"):
+        fits.time_to([])
+    assert fits.plot(groups="all").axes[0].get_title() == "all"
 
 
 @pytest.mark.parametrize(
@@ -241,9 +244,17 @@ def test_missing_readings_are_refused_or_counted(tablets):
         (lambda d: d, {"fixed": {"shape": 0}}, "must be positive"),
         (lambda d: d, {"fixed": {"shape": None}}, "finite number"),
         (lambda d: d, {"bounds": {"shape": (2, 1)}}, "lower <= upper"),
+        (lambda d: d, {"fixed": ["shape"]}, "dicts by parameter"),
         (lambda d: d, {"lag": 5}, "known lag"),
     ],
 )
 def test_bad_input_names_its_cause(tablets, change, options, message):
     with pytest.raises(InputError, match=message):
         fit(change(tablets(2)), by="g", **options)
+
+
+def test_an_exact_fit_to_three_means_does_not_vouch_for_a_distant_asymptote():
+    data = pd.DataFrame({"t": [60, 120, 240], "y": [10, 20, 39.9]})
+    assert fit(data).params.problem.item() == "no plateau"
+    assert fit(data, fixed={"asymptote": 100}).params.identified.item()
+    assert fit(data.assign(y=[40, 70, 90])).params.identified.item()
