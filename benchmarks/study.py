@@ -95,13 +95,14 @@ def local_cluster():
 def worker_pids(process: subprocess.Popen, cluster) -> list[int]:
     if cluster is None:
         return [child.pid for child in psutil.Process(process.pid).children()]
-    cluster.wait_for_workers(2, timeout=60)  # Dask does not replace one that dies while starting
-    return [nanny.pid for nanny in cluster.workers.values() if nanny.pid]
+    # Only workers that answer, since Dask does not replace one that dies while it starts.
+    with cluster.get_client() as client:
+        return list(client.run(os.getpid, on_error="ignore").values())
 
 
 def kills(folder: Path, *, on_dask: bool) -> None:
     """Kill the main process or a worker at 50 random moments, and compare the final table."""
-    runs = 4000 if on_dask else 1500
+    runs = 2000 if on_dask else 1500
     killed, rng, counts = study(folder / "killed", runs), random.Random(0), {"main": 0, "worker": 0}
     with local_cluster() if on_dask else nullcontext() as cluster:
         address = cluster.scheduler_address if cluster else ""

@@ -78,3 +78,13 @@ def finite_values(column: pd.Series) -> Floats:
             f"{listing(column[bad], most=1)} in row {listing(column.index[bad])}."
         )
     return values
+
+
+def require_same_order(first: Any, second: Any, names: str) -> None:
+    """Rows are paired by position, so refuse two pandas objects whose labels say otherwise."""
+    labelled = all(isinstance(side, pd.DataFrame | pd.Series) for side in (first, second))
+    if labelled and not first.index.equals(second.index) and first.index.isin(second.index).all():
+        raise InputError(
+            f"{names} have the same index labels in another order, not row for row. Sort them "
+            "alike or, to match rows by position, pass arrays."
+        )

@@ -57,6 +57,10 @@ class Result(ABC):
         """The pictures that go into a report: by default `plot()`, where there is one."""
         return [self.plot()] if hasattr(self, "plot") else []
 
+    def parts(self) -> list["Result"]:
+        """The sections of this result in a report: by default, itself."""
+        return [self]
+
     def summary(self) -> Summary:
         """The title, notes and table as text."""
         table = self.summary_table()

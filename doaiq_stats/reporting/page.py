@@ -61,7 +61,7 @@ def _sections(result: Any) -> list[Section]:
     if isinstance(result, Analysis):
         return analysis_sections(result)
     if isinstance(result, Result):
-        return [section_of(result)]
+        return [section_of(part) for part in result.parts()]
     if isinstance(result, pd.DataFrame):
         labelled = any(result.index.names) or result.index.dtype.kind != "i"
         return [Section("Table", table=result.reset_index() if labelled else result)]

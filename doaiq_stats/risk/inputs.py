@@ -7,6 +7,7 @@ import pandas as pd
 from numpy.typing import ArrayLike, NDArray
 
 from doaiq_stats._core.arrays import Bools, Floats, Ints
+from doaiq_stats._core.checks import require_same_order
 from doaiq_stats._core.errors import InputError, listing
 
 
@@ -47,12 +48,7 @@ def require_same_rows(first: Any, labels: Any, name: str) -> None:
         raise InputError(
             f"There are {rows:,} rows in {name} but {len(labels):,} labels; give one each."
         )
-    indexed = all(isinstance(part, pd.Series | pd.DataFrame) for part in (first, labels))
-    if indexed and not first.index.equals(labels.index) and first.index.isin(labels.index).all():
-        raise InputError(
-            f"The index of {name} is in another order than that of the labels. Sort them alike "
-            "or, to match rows by position, pass arrays."
-        )
+    require_same_order(first, labels, f"{name} and the labels")
 
 
 def checked_embedding(embedding: ArrayLike, labels: ArrayLike) -> Embedded:

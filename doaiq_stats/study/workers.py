@@ -5,6 +5,7 @@
 
 import pickle
 import threading
+import time
 import traceback
 from collections import defaultdict
 from contextlib import suppress
@@ -15,6 +16,7 @@ from doaiq_stats._core.child import Child, ChildLostError, ChildTimeoutError
 from doaiq_stats._core.errors import StudyError
 from doaiq_stats.study.attempt import Outcome, Response, attempt
 
+_ABANDONED_SECONDS = 30.0
 _THREAD_VARIABLES = (
     "OMP_NUM_THREADS",
     "OPENBLAS_NUM_THREADS",
@@ -42,6 +44,7 @@ _lock = threading.Lock()
 _idle: dict[str, list[Child]] = defaultdict(list)
 _busy: dict[str, set[Child]] = defaultdict(set)
 _ended: set[str] = set()
+_last_wanted: dict[str, float] = {}
 _response: Response  # in a child process only
 
 
@@ -50,6 +53,7 @@ def run_isolated(job: Job, settings: dict[str, Any], seed: int) -> Outcome:
     with _lock:
         if job.key in _ended:
             raise ChildLostError("the study was stopped")
+        _close_abandoned(job.key)
         fresh = not _idle[job.key]
         # A fixed hash seed keeps the order of the response's sets the same in every process.
         limits = dict.fromkeys(_THREAD_VARIABLES, str(job.threads)) | {"PYTHONHASHSEED": "0"}
@@ -74,6 +78,15 @@ def run_isolated(job: Job, settings: dict[str, Any], seed: int) -> Outcome:
                 _idle[job.key].append(child)
             else:
                 child.close()
+
+
+def _close_abandoned(wanted: str) -> None:
+    """A client that was killed never ends its job, and would leave idle children on a cluster."""
+    now = _last_wanted[wanted] = time.monotonic()
+    for key in [key for key, then in _last_wanted.items() if now - then > _ABANDONED_SECONDS]:
+        del _last_wanted[key]
+        for child in _idle.pop(key, []):
+            child.close()
 
 
 def end_job(key: str) -> None:

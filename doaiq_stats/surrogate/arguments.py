@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from doaiq_stats._core.arrays import Floats
-from doaiq_stats._core.checks import finite_values, require_columns
+from doaiq_stats._core.checks import finite_values, require_columns, require_same_order
 from doaiq_stats._core.errors import InputError
 from doaiq_stats.design import Space
 from doaiq_stats.design.space import check_space
@@ -28,10 +28,6 @@ def as_table(x: Any, columns: list[str] | None) -> pd.DataFrame:
     return pd.DataFrame(array, columns=names).infer_objects()
 
 
-def _reordered(first: pd.Index, second: pd.Index) -> bool:
-    return not first.equals(second) and first.is_unique and bool(first.isin(second).all())
-
-
 def training_data(
     x: Any, y: Any, space: Space | None, qualitative: Iterable[str]
 ) -> tuple[Space, pd.DataFrame, Floats, pd.Series]:
@@ -49,11 +45,7 @@ def training_data(
             f"got {len(table)} runs and a response of shape {np.shape(y)}."
         )
     name = "response" if getattr(y, "name", None) is None else str(y.name)
-    if isinstance(y, pd.Series) and isinstance(x, pd.DataFrame) and _reordered(x.index, y.index):
-        raise InputError(
-            "The response has the same row labels as the inputs, but in another order. Pass "
-            "y.loc[X.index] to match by label, or y.to_numpy() to match by position."
-        )
+    require_same_order(x, y, "The inputs and the response")
     response = pd.Series(np.asarray(y), index=table.index, name=name)
     response = pd.Series(finite_values(response), index=table.index, name=name)
     if space is None:

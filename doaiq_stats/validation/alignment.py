@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 
 from doaiq_stats._core.arrays import Ints
+from doaiq_stats._core.checks import require_same_order
 from doaiq_stats._core.errors import InputError, listing
 
 _ARRAY_COLUMNS_CHECKED = 8
@@ -15,23 +16,13 @@ def row_count(X: Any) -> int:
     return X.shape[0] if hasattr(X, "shape") else len(X)
 
 
-def require_same_order(X: Any, other: Any, name: str) -> None:
-    """Rows are paired by position, so refuse labels which say that they should not be."""
-    labelled = all(isinstance(side, pd.DataFrame | pd.Series) for side in (X, other))
-    if labelled and not X.index.equals(other.index) and X.index.isin(other.index).all():
-        raise InputError(
-            f"X and {name} have the same index labels, but not row for row. Match them with "
-            f"{name}.loc[X.index] or, if the rows do correspond, give both the data's index."
-        )
-
-
 def positions_in(data: pd.DataFrame, X: Any, y: Any = None) -> Ints:
     """The position in `data` of each row of X.
 
     Rows are matched by the index of X, or else of y. Bare arrays must have all the rows in
     order. Columns that both sides have then serve as a check on the match.
     """
-    require_same_order(X, y, "y")
+    require_same_order(X, y, "X and y")
     labelled = next((side for side in (X, y) if isinstance(side, pd.DataFrame | pd.Series)), None)
     if labelled is not None:
         positions = _by_index(data, labelled.index)

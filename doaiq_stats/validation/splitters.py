@@ -8,10 +8,10 @@ import numpy as np
 import pandas as pd
 
 from doaiq_stats._core.arrays import Ints
-from doaiq_stats._core.checks import proportion, whole_number
+from doaiq_stats._core.checks import proportion, require_same_order, whole_number
 from doaiq_stats._core.errors import InputError, listing
 from doaiq_stats._core.seeds import RandomState, child_seed, generator, root_seed
-from doaiq_stats.validation.alignment import positions_in, require_same_order, row_count
+from doaiq_stats.validation.alignment import positions_in, row_count
 from doaiq_stats.validation.deals import Deal
 from doaiq_stats.validation.factors import Columns, Factor, require_factors
 from doaiq_stats.validation.plan import SplitPlan
@@ -178,7 +178,7 @@ class BefittingKFold:
         else:
             table = pd.DataFrame(index=range(row_count(groups if X is None else X)))
         if groups is not None:
-            require_same_order(X, groups, "groups")
+            require_same_order(X, groups, "X and groups")
             table, columns = _with_columns(table, groups, "groups")
             if not scheme.held[0]:
                 scheme = replace(scheme, held=[columns])

@@ -14,12 +14,12 @@ from doaiq_stats._core.checks import (
     one_of,
     require_columns,
     require_complete,
+    require_same_order,
     whole_number,
 )
 from doaiq_stats._core.errors import InputError, TooLargeError, listing
 from doaiq_stats._core.estimator import Estimator
 from doaiq_stats._core.seeds import RandomState, generator
-from doaiq_stats.validation.alignment import require_same_order
 from doaiq_stats.validation.forward_selection import distinct_columns, self_validated
 
 if TYPE_CHECKING:
@@ -70,7 +70,7 @@ class SVEM(RegressorMixin, Estimator):
         one_of(self.terms, "terms", ["linear", "interactions", "quadratic"])
         models = whole_number(self.models, "models", least=2)
         table = pd.DataFrame(X).infer_objects()  # numbers in an array of objects are not levels
-        require_same_order(X, y, "y")
+        require_same_order(X, y, "X and y")
         if np.shape(y) != (len(table),):
             raise InputError(f"y must be a vector of {len(table)} values; got {np.shape(y)}.")
         if len(table) < 4:

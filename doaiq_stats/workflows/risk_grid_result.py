@@ -198,9 +198,12 @@ class RiskGrid(Result):
         """Write the tables and figures as one page, by default `report.html` in the folder."""
         from doaiq_stats.reporting import report
 
+        return report(self, path=path or self.study.folder / "report.html", title=self.title)
+
+    def parts(self) -> list[Result]:
         shown = f"Pictures and intervals are {self._shown()}."
         votes, *pictures = self.figures()
-        parts = [
+        return [
             _Part("The vote", self._votes(), self.test_split.summary_table(), [votes]),
             _Part("Table 1: accuracy after training on easy images", [], self.table1()),
             _Part("Table 2: entropy of the silhouettes", [self._reading()], self.table2()),
@@ -208,7 +211,6 @@ class RiskGrid(Result):
             _Part.of("Which model copes with the difficult images?", self._comparison),
             _Part.of("Can one model's silhouettes replace the vote?", self.shortcut()),
         ]
-        return report(*parts, path=path or self.study.folder / "report.html", title=self.title)
 
 
 class _Part(Result):

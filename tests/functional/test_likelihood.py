@@ -1,4 +1,5 @@
 import json
+import os
 from dataclasses import replace
 from pathlib import Path
 
@@ -41,9 +42,9 @@ def test_lme4_s_fit_to_simulated_curves(reference):
 
 @pytest.mark.parametrize("name", ["gaas_laser", "pbcseq"])
 def test_lme4_s_fits_to_real_curves(curves_dir, name):
-    path = curves_dir.parents[1] / "reference" / "mixed-and-growth" / f"lme4_{name}.json"
-    if not path.exists():
-        pytest.skip("lme4's recorded fits do not lie beside the real curves")
+    if "DOAIQ_REFERENCE" not in os.environ:
+        pytest.skip("DOAIQ_REFERENCE does not name the folder of recorded fits")
+    path = Path(os.environ["DOAIQ_REFERENCE"], "mixed-and-growth", f"lme4_{name}.json")
     data = pd.read_csv(curves_dir / f"{name}.csv")
     if name == "pbcseq":
         data = data.query("day <= 3650").eval("t = day \n y = log(bili)")

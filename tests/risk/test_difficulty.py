@@ -80,7 +80,7 @@ def test_what_would_leak_or_cannot_be_trained_is_refused(clusters):
         ([FrozenEstimator(model)], 2, "trained afresh"),
         ([KNeighborsClassifier], 2, "trained afresh"),
         (make_pipeline(model), 2, "a dict or a list"),
-        ([model], pd.Series(np.arange(30) // 7)[::-1], "folds is in another order"),
+        ([model], pd.Series(np.arange(30) // 7)[::-1], "folds and the labels have the same index"),
     ]:
         with pytest.raises(InputError, match=message):
             out_of_fold_vote(models, points, pd.Series(labels), folds=folds)

@@ -8,6 +8,8 @@ import pandas as pd
 import pytest
 
 import doaiq_stats as dq
+from doaiq_stats.study import workers
+from doaiq_stats.study.runner import prepare_job
 
 # No __main__ guard: a user's script does not need one. Runs wait at a gate that the test holds.
 SCRIPT = """
@@ -120,3 +122,13 @@ def test_a_crash_is_seen_although_a_fork_of_the_worker_lives_on(tmp_path, space,
 
     with pytest.warns(UserWarning, match="exited with status 3"):
         dq.Study(tmp_path, space, design[:1], response).run(jobs=1, retries=0, timeout=30)
+
+
+def test_children_of_an_abandoned_job_are_closed(monkeypatch):
+    monkeypatch.setattr(workers, "_ABANDONED_SECONDS", 0)
+    abandoned, later = (prepare_job(lambda *_: os.getpid(), threads=1, timeout=None) for _ in "ab")
+    pid = workers.run_isolated(abandoned, {}, 1).values["response"]
+    workers.run_isolated(later, {}, 1)
+    workers.end_job(later.key)
+    with pytest.raises(ProcessLookupError):
+        os.kill(int(pid), 0)
