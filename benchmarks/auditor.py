@@ -1,9 +1,9 @@
 """LabelAuditor beside cleanlab, on the same imbalanced data; and what cleaning is worth.
 
-python benchmarks/auditor.py MNIST_FOLDER FASHION_FOLDER [errors | speed | sizes | cleaning] [jobs]
+python benchmarks/auditor.py MNIST_DIR FASHION_DIR [errors | speed | sizes | cleaning] [--help]
 """
 
-import sys
+import argparse
 import time
 from functools import cache
 
@@ -68,7 +68,8 @@ def contest(dataset, folder, shares, rate, noise, seed):
     return rows
 
 
-def errors(folders, jobs, settings=16):
+def errors(folders, options):
+    settings, jobs = options.settings, options.jobs
     space = dq.Space(
         dq.Mixture("share", 10, lower=0.01, upper=0.27), dq.Continuous("rate", 0.1, 0.5)
     )
@@ -110,7 +111,7 @@ def timings(folder, n, names):
     return rows
 
 
-def speed(folders, jobs):
+def speed(folders, options):
     rows = [row for n in (2000, 20_000) for row in timings(folders["fashion"], n, DETECTORS)]
     show("Fashion-MNIST at 30% noise, one thread", rows)
     code = "import doaiq_stats.responses as r, doaiq_stats.datasets as d; "
@@ -120,7 +121,7 @@ def speed(folders, jobs):
     show("A new process, 1,000 images", starts)
 
 
-def sizes(folders, jobs):
+def sizes(folders, options):
     images, labels = full(folders["fashion"]).train
     rows = []
     for n in (20_000, 200_000):
@@ -149,17 +150,22 @@ def cleaned(dataset, folder, seed):
     return row
 
 
-def cleaning(folders, jobs):
-    seeds = range(SEED, SEED + 3)
-    rows = Parallel(jobs)(
+def cleaning(folders, options):
+    seeds = range(SEED, SEED + options.seeds)
+    rows = Parallel(options.jobs)(
         delayed(cleaned)(*pair, seed) for pair in folders.items() for seed in seeds
     )
     show("Test accuracy of the CNN on all 60,000 images, clean or at 30% noise; a row a seed", rows)
 
 
 if __name__ == "__main__":
-    mnist, fashion, *rest = sys.argv[1:]
     parts = {"errors": errors, "speed": speed, "sizes": sizes, "cleaning": cleaning}
-    jobs = int(rest.pop()) if rest and rest[-1].isdigit() else 2
-    for part in rest or parts:
-        parts[part]({"mnist": mnist, "fashion": fashion}, jobs)
+    parser = argparse.ArgumentParser()
+    parser.add_argument("folders", nargs=2)
+    parser.add_argument("parts", nargs="*", default=list(parts))
+    parser.add_argument("--jobs", type=int, default=2)
+    parser.add_argument("--settings", type=int, default=16, help="for errors")
+    parser.add_argument("--seeds", type=int, default=3, help="for cleaning")
+    options = parser.parse_args()
+    for part in options.parts:
+        parts[part](dict(zip(["mnist", "fashion"], options.folders, strict=True)), options)

@@ -1,11 +1,11 @@
 """The published network on 24,000 balanced MNIST images, beside the figures of Lian et al.
 
-python benchmarks/published.py MNIST_FOLDER [cpu | cuda] [jobs]
+python benchmarks/published.py MNIST_DIR [--help]
 
 A run takes about 20 s an epoch on one core.
 """
 
-import sys
+import argparse
 import tempfile
 
 from harness import show
@@ -48,14 +48,20 @@ def accuracy(title, folder, device, jobs, *, epochs, replicates, variants):
 
 
 if __name__ == "__main__":
-    folder, device, jobs = [*sys.argv[1:], *["cpu", "2"][len(sys.argv) - 2 :]]
-    where = folder, device, int(jobs)
-    paper = ("samples", "rate")
+    parser = argparse.ArgumentParser()
+    parser.add_argument("folder")
+    parser.add_argument("--device", default="cpu")
+    parser.add_argument("--jobs", type=int, default=2)
+    parser.add_argument("--replicates", type=int, default=2)
+    parser.add_argument("--brief", action="store_true", help="one epoch of the paper's recipe only")
+    options = vars(parser.parse_args())
+    brief, paper = options.pop("brief"), [("samples", "rate")]
     others = [
         ("reconstructions", "rate"),
         ("means", "rate"),
         ("samples", "otsu"),
         ("means", "auto"),
     ]
-    accuracy("One epoch", *where, epochs=1, replicates=2, variants=[paper, *others])
-    accuracy("The published schedule", *where, epochs=10, replicates=2, variants=[paper])
+    accuracy("One epoch", **options, epochs=1, variants=paper if brief else paper + others)
+    if not brief:
+        accuracy("The published schedule", **options, epochs=10, variants=paper)

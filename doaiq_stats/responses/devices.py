@@ -1,7 +1,6 @@
 """What differs between a CPU and a GPU."""
 
-from collections.abc import Callable, Iterator
-from contextlib import AbstractContextManager, contextmanager, nullcontext
+from contextlib import AbstractContextManager, nullcontext
 
 import torch
 
@@ -24,9 +23,3 @@ def fast_arithmetic(device: torch.device, *, wide: bool) -> AbstractContextManag
     if wide and device.type == "cpu" and torch.cpu.get_capabilities().get("avx512_bf16"):
         return torch.autocast("cpu", torch.bfloat16)
     return nullcontext()
-
-
-@contextmanager
-def repeatable(step: Callable[[], None], rng: torch.Generator) -> Iterator[Callable[[], None]]:
-    """Yield the fastest way to take `step` many times on the generator's device."""
-    yield step

@@ -17,7 +17,7 @@ from doaiq_stats._core.checks import whole_number
 from doaiq_stats._core.errors import DoaiqError
 from doaiq_stats._core.seeds import RandomState
 from doaiq_stats.datasets.images import Images
-from doaiq_stats.responses.devices import fast_arithmetic, repeatable, seeded_generator
+from doaiq_stats.responses.devices import fast_arithmetic, seeded_generator
 
 _FULL_BATCH = 64
 _BATCHES_AN_EPOCH = 30
@@ -31,11 +31,7 @@ class DivergedError(DoaiqError, ArithmeticError):
 
 
 class Network(nn.Module, ABC):
-    """A module that knows its own training loss.
-
-    On a GPU, `loss` is recorded once and replayed. So it must not branch on a tensor's values or
-    keep state in Python, and must draw its random numbers from `rng`.
-    """
+    """A module that knows its own training loss."""
 
     # Whether the layers are wide enough to gain from bfloat16, on a CPU that has it.
     wide = False
@@ -97,22 +93,14 @@ def train(
     network.progress = torch.zeros((), device=device)
     optimiser = _Adam(list(network.parameters()), schedule.betas)
     stored, targets = torch.tensor(images, device=device), torch.tensor(labels, device=device)
-    rows = targets.new_empty(schedule.batch_size)
-
-    def descend() -> None:
+    batches = islice(_batches(len(labels), schedule.batch_size, rng), schedule.steps)
+    for step, rows in enumerate(batches):
         with fast_arithmetic(rng.device, wide=network.wide):
             loss = network.loss(as_pixels(stored.index_select(0, rows)), targets[rows], rng)
-        optimiser.descend(loss)
+        optimiser.descend(loss, schedule.rate(step))
         network.progress += 1 / schedule.steps
-
-    batches = islice(_batches(len(labels), schedule.batch_size, rng), schedule.steps)
-    with repeatable(descend, rng) as take_step:
-        for step, batch in enumerate(batches):
-            rows.copy_(batch)
-            optimiser.rate.fill_(schedule.rate(step))
-            take_step()
-            if after_step and after_step(step + 1):
-                break
+        if after_step and after_step(step + 1):
+            break
 
 
 @torch.no_grad()
@@ -165,17 +153,15 @@ class _Adam:
         self.means = [torch.zeros_like(weight) for weight in weights]
         self.squares = [torch.zeros_like(weight) for weight in weights]
         self.step = weights[0].new_zeros(())
-        # A tensor, so that a recorded step reads its current value. CUDA wants it in float32.
-        self.rate = weights[0].new_zeros((), dtype=torch.float64 if weights[0].is_cpu else None)
 
-    def descend(self, loss: Tensor) -> None:
+    def descend(self, loss: Tensor, rate: float) -> None:
         loss.backward()
         gradients = [weight.grad for weight in self.weights if weight.grad is not None]
         with torch.no_grad():
             torch._fused_adam_(
                 self.weights, gradients, self.means, self.squares, [],
                 [self.step.add_(1)] * len(self.weights),
-                lr=self.rate, beta1=self.betas[0], beta2=self.betas[1], eps=1e-8, weight_decay=0.0,
+                lr=rate, beta1=self.betas[0], beta2=self.betas[1], eps=1e-8, weight_decay=0.0,
                 amsgrad=False, maximize=False,
             )  # fmt: skip
         for weight in self.weights:

@@ -18,18 +18,17 @@ if TYPE_CHECKING:
 
 
 class _Preset(NamedTuple):
-    """A study's size, and a run's measured seconds on an AMD EPYC core and on an NVIDIA H100."""
+    """A study's size, and a run's measured seconds on one core of an AMD EPYC."""
 
     images: int
     replicates: int
     core_seconds: float
-    gpu_seconds: float
 
 
 PRESETS = {
-    "quick": _Preset(2000, 1, 0.25, 0.1),
-    "medium": _Preset(12_000, 3, 12, 0.5),
-    "paper": _Preset(24_000, 5, 100, 3),
+    "quick": _Preset(2000, 1, 0.25),
+    "medium": _Preset(12_000, 3, 12.5),
+    "paper": _Preset(24_000, 5, 75),
 }
 
 _QUICK_SETTINGS = 400
@@ -75,21 +74,19 @@ def preset_study(
 def preset_cost(name: str, runs: int, *, jobs: int | None = None, device: str = "cpu") -> str:
     """How long that many of a preset's runs should take, from timings on our hardware.
 
-    >>> preset_cost("medium", 600, jobs=2)
-    'about 60 minutes on 2 cores like those of an AMD EPYC'
+    >>> preset_cost("medium", 60, jobs=1)
+    'about 12 minutes on 1 core like those of an AMD EPYC'
     """
     from joblib import cpu_count
 
     one_of(name, "The preset", PRESETS)
-    if device == "cpu":
-        cores = cpu_count() if jobs in (None, -1) else min(cpu_count(), whole_number(jobs, "jobs"))
-        seconds = math.ceil(runs / cores) * PRESETS[name].core_seconds
-        hardware = f"{cores} {'core' if cores == 1 else 'cores'} like those of an AMD EPYC"
-    else:
-        seconds, hardware = runs * PRESETS[name].gpu_seconds, "a GPU like an NVIDIA H100"
+    cores = cpu_count() if jobs in (None, -1) else min(cpu_count(), whole_number(jobs, "jobs"))
+    seconds = math.ceil(runs / cores) * PRESETS[name].core_seconds
     units = {"days": 86_400, "hours": 3600, "minutes": 60}
     unit = next((unit for unit, length in units.items() if seconds >= 2 * length), "seconds")
-    return f"about {seconds / units.get(unit, 1):.0f} {unit} on {hardware}"
+    caveat = "" if device == "cpu" else "not measured on a GPU, but "
+    hardware = f"{cores} {'core' if cores == 1 else 'cores'} like those of an AMD EPYC"
+    return f"{caveat}about {seconds / units.get(unit, 1):.0f} {unit} on {hardware}"
 
 
 def _response(
