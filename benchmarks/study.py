@@ -86,8 +86,11 @@ def large(folder: Path) -> None:
 
 
 def local_cluster():
+    import dask
     from distributed import LocalCluster
 
+    # Otherwise the cluster retires a worker that is down again 15 s after an earlier kill.
+    dask.config.set({"distributed.deploy.lost-worker-timeout": "1h"})
     addresses = {"host": "127.0.0.1", "dashboard_address": "127.0.0.1:0"}
     return LocalCluster(2, threads_per_worker=1, silence_logs=50, **addresses)
 

@@ -52,7 +52,6 @@ if TYPE_CHECKING:
     from doaiq_stats.validation import describe_structure as describe_structure
     from doaiq_stats.workflows import advise as advise
     from doaiq_stats.workflows import pilot as pilot
-    from doaiq_stats.workflows import risk_grid as risk_grid
     from doaiq_stats.workflows import run_adaptively as run_adaptively
 
 _NAMES_BY_MODULE = {
@@ -92,6 +91,6 @@ _NAMES_BY_MODULE = {
         "compare_validation",
         "describe_structure",
     ],
-    "workflows": ["advise", "pilot", "run_adaptively", "risk_grid"],
+    "workflows": ["advise", "pilot", "run_adaptively"],
 }
 __getattr__, __dir__, __all__ = lazy_names(__name__, _NAMES_BY_MODULE)
