@@ -24,13 +24,18 @@ class LeaveOneOutRidge:
         self._rotated = features
 
     def predict(self, targets: Singles) -> Singles:
-        """Each row's centred targets as the other rows predict them; both are (targets, rows)."""
+        """Each row's targets as the other rows predict them, less those rows' mean.
+
+        Both arrays are (targets, rows).
+        """
         centred = targets - targets.mean(axis=1, keepdims=True)
         moments = centred @ self._rotated
         weights = 1 / (self._values + self.best_penalty(centred, moments))
         weights = weights.astype(np.float32)
         leverages = np.concatenate([np.square(chunk) @ weights for chunk in self._chunks])
-        return ((moments * weights) @ self._rotated.T - leverages * centred) / (1 - leverages)
+        fitted, n = (moments * weights) @ self._rotated.T, len(leverages)
+        # The row must leave the means too: centred rows sum to zero, so the others give it away.
+        return (fitted - n / (n - 1) * leverages * centred) / (1 - 1 / n - leverages)
 
     def best_penalty(self, centred: Singles, moments: Singles) -> float:
         """The penalty with the least generalised cross-validation error."""

@@ -14,10 +14,11 @@ def test_ridge_equals_a_refit_without_each_row(n_features):
     x = rng.normal(3, 1, (40, n_features)).astype("float32")
     y = (x[:, :2] + rng.normal(size=(40, 2))).astype("float32").T
     ridge = LeaveOneOutRidge(x.copy())
-    x, y = x - x.mean(axis=0), y - y.mean(axis=1, keepdims=True)
-    model = Ridge(ridge.best_penalty(y, y @ ridge._rotated), fit_intercept=False)
+    centred = y - y.mean(axis=1, keepdims=True)
+    model = Ridge(ridge.best_penalty(centred, centred @ ridge._rotated))
     refits = [
         model.fit(np.delete(x, row, 0), np.delete(y.T, row, 0)).predict(x[[row]])[0]
+        - np.delete(y.T, row, 0).mean(axis=0)
         for row in range(40)
     ]
     np.testing.assert_allclose(ridge.predict(y).T, refits, atol=5e-3)
