@@ -8,6 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 from scipy.optimize import minimize
+from threadpoolctl import ThreadpoolController
 
 from doaiq_stats._core.arrays import Floats, Ints
 from doaiq_stats.responses.inputs import Singles
@@ -36,6 +37,7 @@ class Noise(NamedTuple):
     identified: bool
 
 
+@ThreadpoolController().wrap(limits=1, user_api="blas")  # sums round differently on more threads
 def infer_noise(features: Singles, labels: Ints, *, rounds: int) -> Noise:
     """Fit the model by EM. `features` is overwritten; `labels` are 0, 1 and so on, all present.
 

@@ -71,5 +71,5 @@ def _learn_filters(pixels: Tensor, count: int, rng: torch.Generator) -> Tensor:
 def _pooling_weights(size: int, device: torch.device) -> Tensor:
     """A Gaussian window around each place along one axis."""
     positions = (torch.arange(size, dtype=torch.float32, device=device) + 0.5) * _GRID / size
-    places = torch.arange(_GRID, device=device)[:, None] + 0.5
+    places = torch.arange(_GRID, dtype=torch.float32, device=device)[:, None] + 0.5
     return (-0.5 * ((positions - places) / _POOLING_WIDTH) ** 2).softmax(dim=1)

@@ -3,9 +3,11 @@ import pickle
 import numpy as np
 import pandas as pd
 import pytest
+import torch
 from sklearn.base import clone
 from sklearn.datasets import load_digits
 from sklearn.exceptions import NotFittedError
+from threadpoolctl import threadpool_limits
 
 from doaiq_stats import InputError
 from doaiq_stats.responses import (
@@ -38,7 +40,8 @@ def test_finds_wrong_labels_and_their_rate(samples, name, least, noise, rate):
 
 def test_transition_table_shows_where_labels_go(samples):
     auditor = LabelAuditor(random_state=1)
-    f1(auditor, *draw_by_shares(samples["mnist"].train, [0.1] * 10, 3000), 0.3, noise="next")
+    data = draw_by_shares(samples["mnist"].train, [0.1] * 10, 3000, random_state=4)
+    f1(auditor, *data, 0.3, noise="next")
     expected = 0.7 * np.eye(10) + 0.3 * np.roll(np.eye(10), 1, axis=1)
     np.testing.assert_allclose(auditor.transition_, expected, atol=0.07)
 
@@ -126,6 +129,20 @@ def test_names_seeds_clones_and_pickles(few):
     assert "of 200 labels are flagged" in auditor.summary()
     for figure in (auditor.plot(), auditor.plot(few.images)):
         assert figure._repr_png_().startswith(b"\x89PNG")
+
+
+def test_threads_and_torchs_default_type_change_nothing(samples):
+    def scores(threads):
+        with threadpool_limits(threads):
+            return LabelAuditor(random_state=1).fit(*samples["mnist"].test).scores_.tolist()
+
+    usual = scores(1)
+    assert scores(2) == usual
+    torch.set_default_dtype(torch.float64)
+    try:
+        assert scores(1) == usual
+    finally:
+        torch.set_default_dtype(torch.float32)
 
 
 def test_misuse_is_named(few):
