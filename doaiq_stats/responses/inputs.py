@@ -68,12 +68,12 @@ def class_codes(labels: NDArray[Any]) -> tuple[Ints, NDArray[Any]]:
 
 def checked_labels(labels: ArrayLike) -> NDArray[Any]:
     """Labels as a 1-D array with none missing."""
-    labels = np.asarray(labels)
-    if labels.ndim != 1:
-        raise InputError(f"labels must hold one class per image; got shape {labels.shape}.")
-    if (missing := np.flatnonzero(pd.isna(labels))).size:
+    given = np.asarray(labels, dtype=object)  # among names, a NaN would become the name "nan"
+    if given.ndim != 1:
+        raise InputError(f"labels must hold one class per image; got shape {given.shape}.")
+    if (missing := np.flatnonzero(pd.isna(given))).size:
         raise InputError(f"The label of image {listing(missing)} is missing. Fill or drop it.")
-    return labels
+    return np.asarray(labels)
 
 
 def checked_images(images: ArrayLike, labels: ArrayLike) -> tuple[Images, NDArray[Any]]:

@@ -4,6 +4,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cache
 from os import PathLike
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -42,7 +43,8 @@ class MislabelResponse:
         Training images in a run.
     detector
         A `Detector`; by default `MislabelDetector()`. With a dict of them, the setting `detector`
-        names one. Only a detector whose `threshold` is "rate" is told the true rate.
+        names one. Only a detector whose `threshold` is "rate", and that has no `known_rate` of its
+        own, is told the true rate.
     noise
         "uniform" or "next", as in `flip_labels`, where the settings do not say.
     detector_epochs
@@ -79,6 +81,8 @@ class MislabelResponse:
         one_of(self.noise, "noise", NOISES)
         for detector in self._detectors.values():
             check_detector(detector)
+        for name in self.detector_epochs if isinstance(self.detector_epochs, Mapping) else ():
+            one_of(name, "A data set in detector_epochs", self.datasets or IMAGE_SETS)
         for name in self.datasets or IMAGE_SETS:
             if (epochs := self._epochs(name)) is not None:
                 whole_number(epochs, "detector_epochs")
@@ -152,7 +156,10 @@ class MislabelResponse:
         detector = detectors[settings.get("detector")]
         given = {"epochs": self._epochs(settings["dataset"]), "device": self.device}
         options = {name: value for name, value in given.items() if value is not None} | chosen
-        if options.get("threshold", getattr(detector, "threshold", None)) == "rate":
+        threshold, known_rate = (
+            options.get(name, getattr(detector, name, None)) for name in ("threshold", "known_rate")
+        )
+        if threshold == "rate" and known_rate is None:
             options["known_rate"] = settings["mislabel_rate"]
         return detector, options
 
@@ -163,7 +170,8 @@ class MislabelResponse:
     def _data(self, name: str) -> ImageData:
         one_of(name, "dataset", self.datasets or IMAGE_SETS)
         if not self.datasets:
-            return _load_once(name, folder=getattr(self, f"{name}_folder"))
+            folder = getattr(self, f"{name}_folder")
+            return _load_once(name, folder=folder and Path(folder).expanduser().resolve())
         try:
             (pool, labels), (test, test_labels) = self.datasets[name]
         except (TypeError, ValueError):

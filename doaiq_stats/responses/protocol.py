@@ -35,6 +35,10 @@ class QuickDetector:
 
     weight_ratio: float = defaults.WEIGHT_RATIO
     alpha: float = defaults.ALPHA
+    network: str = "quick"
+    counted_on: str = "means"
+    threshold: str | int = defaults.THRESHOLD
+    known_rate: float | None = None
     epochs: int | None = None
     device: str = "cpu"
     random_state: int | None = None

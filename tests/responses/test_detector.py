@@ -109,6 +109,7 @@ def test_blank_images_flag_nothing(few):
         (lambda x, y: (x, y[1:]), "200 images but 199 labels"),
         (lambda x, y: (x, np.eye(10)[y]), "one class per image"),
         (lambda x, y: (x, np.where(np.arange(200) == 7, np.nan, y)), "image 7 is missing"),
+        (lambda x, y: (x, [*map(str, y[1:]), np.nan]), "image 199 is missing"),
         (lambda x, y: (x, y * 0), "2 or more classes.* got 1 among"),
         (lambda x, y: (x, np.linspace(0, 1, 200)), "got 200 among 200"),
         (lambda x, y: (x.repeat(20, axis=0), np.arange(4000) % 1001), "at most 1,000 classes"),

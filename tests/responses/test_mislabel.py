@@ -120,8 +120,16 @@ def test_bad_settings_are_named(settings, message):
 
 
 @pytest.mark.parametrize(
-    ("name", "value"), [("total", 0.5), ("noise", "pink"), ("detector_epochs", 0)]
+    ("name", "value"),
+    [("total", 0.5), ("noise", "pink"), ("detector_epochs", 0), ("detector_epochs", {"MNIST": 2})],
 )
 def test_bad_options_are_refused_before_any_run(name, value):
     with pytest.raises(InputError, match=name):
         MislabelResponse(**{name: value})
+
+
+def test_folders_of_one_name_are_not_confused(tmp_path, write_idx, few, monkeypatch):
+    for step in (1, 2):
+        write_idx(tmp_path / str(step) / "data", few.take(slice(None, None, step)), few)
+        monkeypatch.chdir(tmp_path / str(step))
+        assert MislabelResponse(total=80, mnist_folder="data").largest_share() == 20 / step / 80

@@ -7,6 +7,7 @@ import pytest
 import doaiq_stats as dq
 from doaiq_stats import InputError
 from doaiq_stats.responses import LabelAuditor, MislabelDetector, MislabelResponse, networks
+from doaiq_stats.responses.protocol import QuickDetector
 from doaiq_stats.responses.training import Schedule
 
 SETTINGS = {"mislabel_rate": 0.3, "dataset": "mnist"}
@@ -51,6 +52,16 @@ def test_a_copy_gets_its_settings_and_seed_but_not_the_rate(spy):
 def test_a_known_rate_is_flagged_exactly():
     quality = small(detector=MislabelDetector(threshold="rate", epochs=1))(SETTINGS, 1)
     assert quality["precision"] == quality["recall"]
+
+
+def test_an_assumed_rate_is_not_replaced_by_the_true_one():
+    own = small(detector=MislabelDetector(threshold="rate", known_rate=0.1))(SETTINGS, 1)
+    assert own["recall"] / own["precision"] == pytest.approx(0.1 / 0.3)
+    assert own == small()(SETTINGS | {"threshold": "rate", "known_rate": 0.1}, 1)
+
+
+def test_the_default_detector_has_every_option_of_the_public_one():
+    assert vars(QuickDetector()) == MislabelDetector().get_params()
 
 
 def test_the_kinds_of_noise_flip_the_same_images(spy):
