@@ -38,7 +38,9 @@ def refresh(command: str) -> bool:
     if ran.returncode == 0:
         output = "\n".join(line.rstrip() for line in ran.stdout.strip("\n").splitlines())
         block = f"```console\n$ {command}\n{output}\n```"
-        PAGE.write_text(BLOCK.sub(lambda old: block if old[1] == command else old[0], PAGE.read_text()))
+        PAGE.write_text(
+            BLOCK.sub(lambda old: block if old[1] == command else old[0], PAGE.read_text())
+        )
     return ran.returncode == 0
 
 

@@ -63,7 +63,9 @@ def page() -> str:
             value = getattr(module, name)
             if callable(value) and value not in seen:
                 seen.add(value)
-                parts.append(entry(f"dq.{name}" if getattr(top, name, None) is value else name, value))
+                parts.append(
+                    entry(f"dq.{name}" if getattr(top, name, None) is value else name, value)
+                )
     return "\n\n".join(parts) + "\n"
 
 

@@ -79,9 +79,7 @@ cases = dq.cross_array(
     {"depth": [best.settings["depth"]]},
 )
 assured = cases[gp.region(above=0.85).contains(cases)].groupby("images").label_noise.max()
-print(
-    f"Use a depth of {best.settings['depth']}. Mean accuracy is then surely above 0.85"
-)
+print(f"Use a depth of {best.settings['depth']}. Mean accuracy is then surely above 0.85")
 for count in cases.images.unique():
     limit = f"up to {assured[count]:.0%} noise" if count in assured else "at no noise level"
     print(f"  with {count} images {limit}")
