@@ -30,7 +30,8 @@ PAGE = """<!DOCTYPE html>
 STYLE = (ROOT / "doaiq_stats" / "reporting" / "style.css").read_text() + (
     HtmlFormatter().get_style_defs(".highlight")
     + ".prompt, .anchor-link { display: none } .output_area { overflow-x: auto }"
-    + ".output_area pre { background: none; border-left: 3px solid #0072B2; white-space: pre }"
+    + ".output_area pre { background: none; border-left: 3px solid #0072B2 }"
+    + "@media (min-width: 60rem) { .output_area pre { white-space: pre-wrap } }"
     + "math[display=block] { overflow-x: auto; padding: .3rem 0 }"
 )
 MATHS = re.compile(r"\$\$(.+?)\$\$|\$([^$]+?)\$", re.DOTALL)
@@ -41,14 +42,14 @@ def title_of(script: Path) -> str:
 
 
 def is_progress(output: dict) -> bool:
-    return output.get("name") == "stderr" and output["text"][:1] in ("\r", "\n")
+    return output.get("name") == "stderr" and "%|" in output["text"]
 
 
 def render(script: Path) -> None:
     notebook = jupytext.read(script, fmt="py:percent")
     with tempfile.TemporaryDirectory() as folder:
         config = Config(KernelManager={"transport": "ipc", "ip": f"{folder}/kernel"})
-        runner = ExecutePreprocessor(timeout=900, config=config)
+        runner = ExecutePreprocessor(timeout=900, coalesce_streams=True, config=config)
         runner.preprocess(notebook, {"metadata": {"path": folder}})
     # Browsers typeset MathML themselves. It is put in last, so that Markdown cannot mangle it.
     formulas: list[str] = []

@@ -32,7 +32,7 @@ def simulate(design):
 array = simulate(dq.cross_array(paper_design(random_state=1), {"replicate": range(5)}))
 
 # %% [markdown]
-# ## The paper's model, judged in four ways
+# ## The paper's model, judged in three ways
 #
 # Nearly every held-out row has a replicate in training, so a row split asks only for an average.
 

@@ -10,6 +10,7 @@ from matplotlib.figure import Figure
 from doaiq_stats._core.arrays import Floats
 from doaiq_stats._core.errors import InputError, listing
 from doaiq_stats._core.plotting import GREY, panels, plain
+from doaiq_stats._core.writing import format_number
 from doaiq_stats.design.diagnostics import named_designs
 from doaiq_stats.design.factors import Categorical, Integer, Interval
 from doaiq_stats.design.space import Space
@@ -106,7 +107,7 @@ def label_axis(axis: Any, side: Literal["x", "y"], space: Space, column: str) ->
             ticks.set_minor_formatter("")
         else:  # too few powers of ten to read the axis by
             ticks.set_ticks(np.geomspace(factor.lower, factor.upper, 3))
-            ticks.set_major_formatter("{x:.3g}")
+            ticks.set_major_formatter(lambda value, _: format_number(float(f"{value:.3g}")))
             ticks.set_ticks([], minor=True)
     elif isinstance(factor, Integer):
         axis.locator_params(axis=side, integer=True)
