@@ -14,6 +14,8 @@ from doaiq_stats.surrogate.newton import start_at
 from doaiq_stats.surrogate.posterior import Posterior
 from doaiq_stats.surrogate.training import Training
 
+_TINY_NOISE = 1e-4  # as a share of the response's variance
+
 
 @dataclass(frozen=True, eq=False)
 class Surface:
@@ -56,11 +58,18 @@ class Surface:
         mean, variance, noise = self.latent(unit)
         return self.link.expected(mean, variance + noise)
 
+    @property
+    def _noise_may_be_misfit(self) -> bool:
+        """A deterministic response gets a little "noise" wherever the model cannot follow it."""
+        tiny = self.posterior.cell_noise.mean() < _TINY_NOISE
+        return bool(tiny and not self.training.collapsed.within.any())
+
     def describe(self, unit: Floats, level: float) -> dict[str, Floats]:
         """The expected response, its standard error, and intervals for it and for a new run."""
         mean, variance, noise = self.latent(unit)
         reach = self.calibration.multiplier(level) * np.array([[-1], [1]])
-        of_mean = self.link.expected(mean + reach * np.sqrt(variance), noise)
+        misfit = noise if self._noise_may_be_misfit else 0.0
+        of_mean = self.link.expected(mean + reach * np.sqrt(variance + misfit), noise)
         of_run = self.link.inverse(mean + reach * np.sqrt(variance + noise))
         return {
             "mean": self.link.expected(mean, variance + noise),

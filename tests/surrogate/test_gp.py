@@ -207,3 +207,17 @@ def test_a_huge_array_keeps_its_structure():
     gp = dq.AdditiveGP().fit(table, mean + rng.normal(0, 0.1, len(table)))
     assert "exact Kronecker algebra" in gp.summary()
     assert rmse(gp.predict(table[::37]), mean[::37]) < 0.01
+
+
+def test_the_mean_of_a_noise_free_response_is_covered():
+    """The fit calls its misfit noise, which an interval for the mean must not leave out."""
+
+    def valley(x):
+        return (15 * x.b - 29 * x.a**2 + 43 * x.a - 17) ** 2 + 10 * np.cos(15 * x.a)
+
+    space, covered = dq.Space(dq.Continuous("a", 0, 1), dq.Continuous("b", 0, 1)), []
+    for seed in range(8):
+        old, new = (space.sample(size, random_state=seed + size) for size in (60, 300))
+        table = dq.AdditiveGP(space).fit(old, valley(old)).predict_table(new)
+        covered.append(valley(new).between(table.mean_lower, table.mean_upper).mean())
+    assert np.mean(covered) > 0.9
