@@ -10,9 +10,8 @@ from contextvars import ContextVar
 from shutil import rmtree
 from tempfile import mkdtemp
 
-from doaiq_stats._core.checks import finite_number
+from doaiq_stats._core.checks import positive_number
 from doaiq_stats._core.child import Child, ChildLostError, ChildTimeoutError
-from doaiq_stats._core.errors import InputError
 from r_bridge import embedded
 from r_bridge.errors import RError, RTimeoutError, RUnavailableError
 from r_bridge.installation import find_r, require_rpy2
@@ -78,8 +77,7 @@ def exchange(request: Vector) -> Vector:
 @contextmanager
 def time_limit(seconds: float) -> Iterator[None]:
     """Stop any call to R in this block that takes longer, with an `RTimeoutError`."""
-    if finite_number(seconds, "seconds") <= 0:
-        raise InputError(f"seconds must be positive; got {seconds!r}.")
+    positive_number(seconds, "seconds")
     token = _limit.set(seconds)
     try:
         yield

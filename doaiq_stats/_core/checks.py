@@ -29,11 +29,23 @@ def finite_number(value: Any, name: str) -> float:
     return float(value)
 
 
+def positive_number(value: Any, name: str) -> float:
+    """Return `value` as a float, if it is finite and above zero."""
+    if finite_number(value, name) <= 0:
+        raise InputError(f"{name} must be above 0; got {value!r}.")
+    return float(value)
+
+
 def proportion(value: Any, name: str) -> float:
     """Return `value` as a float, if it lies strictly between 0 and 1."""
     if not 0 < finite_number(value, name) < 1:
         raise InputError(f"{name} must lie between 0 and 1, exclusive; got {value!r}.")
     return float(value)
+
+
+def as_names(names: str | Iterable[str]) -> list[str]:
+    """A list of names, where one name may stand alone."""
+    return [names] if isinstance(names, str) else list(names)
 
 
 def one_of(value: Any, name: str, options: Collection[Any]) -> None:

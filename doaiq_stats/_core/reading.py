@@ -13,7 +13,7 @@ import numpy as np
 import pandas as pd
 
 from doaiq_stats._core.cells import as_text, decimal_mark, is_number, typed
-from doaiq_stats._core.checks import one_of
+from doaiq_stats._core.checks import as_names, one_of
 from doaiq_stats._core.errors import InputError, TooLargeError, listing
 
 MOST_BYTES = 500_000_000
@@ -93,7 +93,7 @@ class Sheet:
         """The columns, all by default, each in its type."""
         one_of(decimal, "decimal", [None, ".", ","])
         names = list(self.cells if columns is None else columns)
-        kept = {self.find(name) for name in ([text] if isinstance(text, str) else text)}
+        kept = {self.find(name) for name in as_names(text)}
         sample = [cell for name in names if name not in kept for cell in _marked(self.cells[name])]
         # Semicolons separate fields where commas mark decimals.
         likely = "," if self._separator == ";" else None

@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 
 from doaiq_stats._core.arrays import Floats
-from doaiq_stats._core.checks import finite_number, one_of, whole_number
+from doaiq_stats._core.checks import one_of, positive_number, whole_number
 from doaiq_stats._core.errors import InputError, TooLargeError
 from doaiq_stats._core.seeds import RandomState, generator
 from doaiq_stats.design.candidates import choose_maxpro, usable_candidates
@@ -59,8 +59,7 @@ def maxpro_design(
     """
     space, runs, rng = check_space(space), whole_number(runs, "runs"), generator(random_state)
     one_of(method, "method", ["anneal", "algorithm1"])
-    if finite_number(effort, "effort") <= 0:
-        raise InputError(f"effort must be positive; got {effort!r}.")
+    positive_number(effort, "effort")
     if candidates is not None and (latin or method != "anneal"):
         raise InputError("candidates cannot be combined with latin=True or another method.")
     fixed = encode_existing(space, existing, runs)

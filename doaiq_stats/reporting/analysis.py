@@ -6,7 +6,7 @@ from typing import Literal
 
 import pandas as pd
 
-from doaiq_stats._core.checks import finite_values, one_of, require_columns
+from doaiq_stats._core.checks import as_names, finite_values, one_of, require_columns
 from doaiq_stats._core.errors import InputError, in_words, listing
 from doaiq_stats._core.result import Result
 from doaiq_stats.design.space import Space, check_space
@@ -92,8 +92,8 @@ def analyze(
         For a response, another that holds what doing nothing would score.
     """
     one_of(goal, "goal", [None, "maximize", "minimize"])
-    named = [responses] if isinstance(responses, str) else list(responses or [])
-    over = [over] if isinstance(over, str) else over
+    named = as_names(responses or [])
+    over = as_names(over)
     if isinstance(runs, Study):
         study, space, table = runs, runs.space, runs.results()
         usable, every = table[table.status == "ok"], runs.response_names(table)

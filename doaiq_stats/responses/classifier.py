@@ -11,13 +11,13 @@ from numpy.typing import ArrayLike, NDArray
 from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.utils.validation import check_is_fitted
 
-from doaiq_stats._core.checks import finite_number, one_of
+from doaiq_stats._core.checks import finite_number, one_of, positive_number
 from doaiq_stats._core.errors import InputError
 from doaiq_stats._core.progress import progress_bar
 from doaiq_stats._core.seeds import RandomState, child_seed, root_seed
 from doaiq_stats.responses.architectures import ARCHITECTURES, LOSSES, VOTERS, checked_epochs
 from doaiq_stats.responses.classifier_networks import ArcFaceClassifier, Classifier
-from doaiq_stats.responses.inputs import Shape, checked_images, positive_number
+from doaiq_stats.responses.inputs import Shape, checked_images
 from doaiq_stats.responses.training import Schedule, one_thread, outputs, train
 
 _FEWEST_IMAGES = 40  # fewer would get batches of one, which cannot be normalised

@@ -6,7 +6,7 @@ from numpy.typing import ArrayLike
 from torch import Tensor
 
 from doaiq_stats._core.arrays import Bools, Ints
-from doaiq_stats._core.checks import one_of, whole_number
+from doaiq_stats._core.checks import one_of, positive_number, whole_number
 from doaiq_stats._core.errors import InputError
 from doaiq_stats._core.seeds import RandomState, child_seed, generator, root_seed
 from doaiq_stats.datasets.images import Images
@@ -18,7 +18,6 @@ from doaiq_stats.responses.inputs import (
     checked_images,
     checked_rate,
     class_codes,
-    positive_number,
 )
 from doaiq_stats.responses.label_noise import infer_noise
 from doaiq_stats.responses.networks import VAE, Autoencoder

@@ -35,13 +35,6 @@ class Shape(NamedTuple):
         return cls(*images.shape[1:])
 
 
-def positive_number(value: Any, name: str) -> float:
-    """Return `value` as a float, if it is finite and above zero."""
-    if finite_number(value, name) <= 0:
-        raise InputError(f"{name} must be above 0; got {value!r}.")
-    return float(value)
-
-
 def checked_rate(value: Any, name: str) -> float:
     """Return `value` as a float, if it is a share; 0 and 1 are allowed."""
     if not 0 <= finite_number(value, name) <= 1:

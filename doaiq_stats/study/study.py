@@ -14,7 +14,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from doaiq_stats._core.checks import finite_number, whole_number
+from doaiq_stats._core.checks import as_names, positive_number, whole_number
 from doaiq_stats._core.errors import InputError, StudyError, listing
 from doaiq_stats._core.progress import progress_bar
 from doaiq_stats._core.result import Result
@@ -167,8 +167,8 @@ class Study(Result):
             whole_number(threads, "threads"),
             whole_number(retries, "retries", least=0),
         )
-        if timeout is not None and finite_number(timeout, "timeout") <= 0:
-            raise InputError(f"timeout must be a positive number of seconds; got {timeout!r}.")
+        if timeout is not None:
+            positive_number(timeout, "timeout, in seconds,")
         if jobs in (None, -1):
             from joblib import cpu_count
 
@@ -228,7 +228,7 @@ class Study(Result):
         pending; a row with text in an `error` column is a failed run. If any row is unknown,
         repeated or in conflict with the study, nothing is imported.
         """
-        responses = [responses] if isinstance(responses, str) else responses
+        responses = None if responses is None else as_names(responses)
         known = self.response_names(self.results())
         with store.writing(self.folder) as file:
             plan = self._current_plan(file)

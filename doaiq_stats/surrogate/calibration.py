@@ -3,7 +3,6 @@
 from dataclasses import dataclass, field
 
 import numpy as np
-from scipy.special import stdtrit
 
 from doaiq_stats._core.arrays import Floats, Ints
 from doaiq_stats.surrogate.likelihood import Likelihood
@@ -11,6 +10,7 @@ from doaiq_stats.surrogate.newton import maximise, start_at
 from doaiq_stats.surrogate.posterior import Posterior
 from doaiq_stats.surrogate.selection import FEW_SETTINGS, Estimate
 from doaiq_stats.surrogate.training import Training
+from doaiq_stats.validation.intervals import critical_value
 
 LEAST_SETTINGS = 6
 
@@ -34,8 +34,8 @@ class Calibration:
         """The half-width of an interval, in standard deviations."""
         count = len(self.residuals)
         if not count:
-            return float(stdtrit(self.repeats or np.inf, (1 + level) / 2))
-        nominal = float(stdtrit(count, (1 + level) / 2))
+            return critical_value(level, self.repeats or np.inf)
+        nominal = critical_value(level, count)
         rank = (count + 1) * level / count
         observed = (
             np.quantile(self.residuals, rank) if rank <= 1 else max(nominal, self.residuals.max())

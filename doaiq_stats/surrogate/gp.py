@@ -10,7 +10,7 @@ from sklearn.base import RegressorMixin
 from sklearn.utils.validation import check_is_fitted
 
 from doaiq_stats._core.arrays import Floats
-from doaiq_stats._core.checks import finite_number, one_of, proportion, whole_number
+from doaiq_stats._core.checks import as_names, finite_number, one_of, proportion, whole_number
 from doaiq_stats._core.errors import ExtrapolationWarning, InputError, listing
 from doaiq_stats._core.estimator import Estimator
 from doaiq_stats._core.seeds import RandomState, generator, root_seed
@@ -150,7 +150,7 @@ class AdditiveGP(RegressorMixin, Estimator):
         (all other numeric factors). Rows flatter a model wherever settings are replicated.
         """
         check_is_fitted(self)
-        for novelty in (new := _names(new)):
+        for novelty in (new := as_names(new)):
             one_of(novelty, "new", holdout.NOVELTIES)
         folds, level = whole_number(folds, "folds", least=2), proportion(level, "level")
         return holdout.cross_validate(self, new, folds, level, root_seed(random_state))
@@ -163,7 +163,7 @@ class AdditiveGP(RegressorMixin, Estimator):
         random_state: RandomState = 0,
     ) -> effects.MainEffects:
         """The mean response along each column, averaged over the rest of the space."""
-        columns = None if columns is None else _names(columns)
+        columns = None if columns is None else as_names(columns)
         level = proportion(level, "level")
         return effects.main_effects(self._surface, columns, level, generator(random_state))
 
@@ -198,7 +198,7 @@ class AdditiveGP(RegressorMixin, Estimator):
         one_of(goal, "goal", ["maximize", "minimize"])
         if worst_case and not over:
             raise InputError("worst_case needs the factors that go wrong: name them in `over`.")
-        options = _SIGNS[goal], _names(over), worst_case, proportion(level, "level")
+        options = _SIGNS[goal], as_names(over), worst_case, proportion(level, "level")
         return optimum.best_settings(self._surface, *options, generator(random_state))
 
     def region(
@@ -252,7 +252,3 @@ class AdditiveGP(RegressorMixin, Estimator):
     def plot(self) -> "Figure":
         """The main effects."""
         return self.main_effects().plot()
-
-
-def _names(names: str | Iterable[str]) -> list[str]:
-    return [names] if isinstance(names, str) else list(names)

@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 
 from doaiq_stats._core.arrays import Floats
-from doaiq_stats._core.checks import finite_values, require_columns, require_complete
+from doaiq_stats._core.checks import as_names, finite_values, require_columns, require_complete
 from doaiq_stats._core.errors import InputError, listing
 from doaiq_stats.design import Categorical, Continuous, Factor, Integer, Mixture, Space
 
@@ -26,7 +26,7 @@ def infer_space(table: pd.DataFrame, *, qualitative: Iterable[str] = ()) -> Spac
     >>> infer_space(table).tidy()["values"].tolist()
     ['0.001 to 1, log scale', 'a, b']
     """
-    named = [qualitative] if isinstance(qualitative, str) else list(qualitative)
+    named = as_names(qualitative)
     require_columns(table, [*table.columns, *named], what="the inputs")
     factors: dict[str, Factor] = {}
     numbers: dict[str, Floats] = {}

@@ -5,13 +5,13 @@ from typing import TYPE_CHECKING, Any, Protocol
 
 import numpy as np
 import pandas as pd
-from scipy.special import stdtrit
 
 from doaiq_stats._core.checks import one_of, proportion, require_columns
 from doaiq_stats._core.errors import InputError
 from doaiq_stats._core.result import Result
 from doaiq_stats.design import Categorical, Space
 from doaiq_stats.surrogate.gp import AdditiveGP
+from doaiq_stats.validation.intervals import critical_value
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -112,7 +112,7 @@ def paired_difference(
                 f"Comparing {name!r} with {baseline!r} takes 2 complete pairs; got {len(pairs)}."
             )
         mean, se = units.mean(), units.std() / np.sqrt(len(units))
-        reach = stdtrit(len(units) - 1, (1 + level) / 2) * se
+        reach = critical_value(level, len(units) - 1) * se
         rows.append(
             (
                 name,

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from doaiq_stats._core.checks import finite_number, proportion
+from doaiq_stats._core.checks import positive_number, proportion
 from doaiq_stats._core.errors import InputError, listing
 from doaiq_stats.surrogate.inputs import Inputs
 from doaiq_stats.surrogate.kernel import Component, Levels
@@ -71,8 +71,7 @@ class FixedModel:
     def __post_init__(self) -> None:
         named = {"variance": self.variance, "noise": self.noise, **self.length_scales}
         for name, value in named.items():
-            if finite_number(value, repr(name)) <= 0:
-                raise InputError(f"{name!r} of a FixedModel must be positive; got {value!r}.")
+            positive_number(value, f"{name!r} of a FixedModel")
         for name, value in self.correlations.items():
             proportion(value, f"The correlation of {name!r}")
 

@@ -6,8 +6,7 @@ from typing import TYPE_CHECKING, Any, Literal
 import numpy as np
 import pandas as pd
 
-from doaiq_stats._core.checks import finite_number, one_of, whole_number
-from doaiq_stats._core.errors import InputError
+from doaiq_stats._core.checks import one_of, positive_number, whole_number
 from doaiq_stats._core.result import Result
 from doaiq_stats._core.seeds import child_seed
 from doaiq_stats.design import Categorical, cross_array
@@ -65,8 +64,8 @@ def run_adaptively(
     """
     budget, batch = whole_number(budget, "budget"), whole_number(batch, "batch")
     one_of(goal, "goal", ["learn", "maximize", "minimize"])
-    if rmse is not None and finite_number(rmse, "rmse") <= 0:
-        raise InputError(f"rmse must be positive; got {rmse!r}.")
+    if rmse is not None:
+        positive_number(rmse, "rmse")
     paired = study.space[study.paired] if study.paired else None
     cost = study.replicates * (len(paired.levels) if isinstance(paired, Categorical) else 1)
     history = []
