@@ -8,7 +8,8 @@ from numpy.typing import ArrayLike, NDArray
 
 from doaiq_stats._core.arrays import Ints
 from doaiq_stats._core.checks import finite_number
-from doaiq_stats._core.errors import InputError, TooLargeError, listing
+from doaiq_stats._core.errors import InputError, TooLargeError
+from doaiq_stats._core.labels import checked_labels
 from doaiq_stats.datasets.images import Images
 
 Singles = NDArray[np.float32]
@@ -57,16 +58,6 @@ def class_codes(labels: NDArray[Any]) -> tuple[Ints, NDArray[Any]]:
             f"{_MOST_PAIRS:,} as their product; got {k:,} and {n:,}. Run it on parts of the data."
         )
     return codes, classes
-
-
-def checked_labels(labels: ArrayLike) -> NDArray[Any]:
-    """Labels as a 1-D array with none missing."""
-    given = np.asarray(labels, dtype=object)  # among names, a NaN would become the name "nan"
-    if given.ndim != 1:
-        raise InputError(f"labels must hold one class per image; got shape {given.shape}.")
-    if (missing := np.flatnonzero(pd.isna(given))).size:
-        raise InputError(f"The label of image {listing(missing)} is missing. Fill or drop it.")
-    return np.asarray(labels)
 
 
 def checked_images(images: ArrayLike, labels: ArrayLike) -> tuple[Images, NDArray[Any]]:

@@ -6,9 +6,10 @@ from numpy.typing import ArrayLike
 from doaiq_stats._core.arrays import Floats, Ints
 from doaiq_stats._core.checks import finite_number, one_of, whole_number
 from doaiq_stats._core.errors import InputError, listing
+from doaiq_stats._core.labels import checked_labels
 from doaiq_stats._core.seeds import RandomState, generator
 from doaiq_stats.datasets.images import N_CLASSES, LabelledImages
-from doaiq_stats.responses.inputs import checked_labels, checked_rate
+from doaiq_stats.responses.inputs import checked_rate
 
 NOISES = ("uniform", "next")
 

@@ -12,10 +12,11 @@ from numpy.typing import ArrayLike, NDArray
 from doaiq_stats._core.arrays import Bools, Ints
 from doaiq_stats._core.checks import finite_number, proportion, whole_number
 from doaiq_stats._core.errors import InputError
+from doaiq_stats._core.labels import as_array, checked_labels
 from doaiq_stats._core.progress import progress_bar
 from doaiq_stats._core.result import Result
 from doaiq_stats._core.seeds import RandomState, child_seed, generator, root_seed
-from doaiq_stats.risk.inputs import as_array, checked_labels, require_same_rows, right_answers
+from doaiq_stats.risk.inputs import require_same_rows, right_answers
 from doaiq_stats.risk.silhouettes import silhouette
 from doaiq_stats.validation.allocation import deal_folds
 
@@ -115,7 +116,8 @@ def out_of_fold_vote(
     >>> split.summary_table().difficult.gt(0).tolist()  # only two of the species overlap
     [False, True, True]
     """
-    named, truth, seed = _named(models), checked_labels(labels), root_seed(random_state)
+    named, seed = _named(models), root_seed(random_state)
+    truth = checked_labels(labels, item="point")
     checked_threshold(threshold, len(named))
     require_same_rows(inputs, labels, "the inputs")
     fold_of = assign_folds(labels, folds, seed)
@@ -128,7 +130,7 @@ def out_of_fold_vote(
                 train, new = _take(inputs, ~out), _take(inputs, out)
                 fit_seed = child_seed(seed, number, fold)
                 answers = _fit_and_predict(model, train, truth[~out], new, fit_seed)
-                parts.append(checked_labels(answers, f"the predictions of {name!r}"))
+                parts.append(checked_labels(answers, f"the predictions of {name!r}", item="point"))
                 require_same_rows(parts[-1], truth[out], f"a fold's predictions by {name!r}")
                 bar.update()
             predictions[name] = in_row_order(parts, fold_of)
@@ -182,7 +184,7 @@ def assign_folds(labels: Any, folds: int | ArrayLike, seed: int) -> Ints:
         if (count := whole_number(folds, "folds", least=2)) > len(labels):
             raise InputError(f"{len(labels):,} rows cannot fill {count:,} folds; use fewer.")
         return deal_folds(pd.factorize(as_array(labels))[0], count, generator(seed))
-    fold_of, names = pd.factorize(checked_labels(folds, "folds"))
+    fold_of, names = pd.factorize(checked_labels(folds, "folds", item="point"))
     require_same_rows(folds, labels, "folds")
     if len(names) < 2:
         raise InputError("folds puts every row in one fold, which leaves none to train on.")

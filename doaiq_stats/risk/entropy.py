@@ -8,10 +8,10 @@ import pandas as pd
 from numpy.typing import ArrayLike
 from scipy.special import entr, gammaln
 
-from doaiq_stats._core.arrays import Floats, Ints
+from doaiq_stats._core.arrays import Ints
 from doaiq_stats._core.checks import one_of, whole_number
 from doaiq_stats._core.errors import InputError, TooLargeError, listing
-from doaiq_stats.risk.inputs import as_array
+from doaiq_stats.risk.inputs import as_numbers
 
 BINS = 500
 
@@ -73,7 +73,7 @@ def _nats_in(unit: str) -> float:
 
 
 def _counts(silhouettes: ArrayLike, bins: int) -> Ints:
-    values: Floats = as_array(silhouettes).astype(float, copy=False)
+    values = as_numbers(silhouettes, "The silhouettes")
     if values.ndim != 1 or not len(values):
         raise InputError(
             f"Pass one silhouette a point, as silhouette() returns them; got shape {values.shape}."

@@ -9,6 +9,7 @@ from numpy.typing import ArrayLike, NDArray
 from doaiq_stats._core.arrays import Bools, Floats, Ints
 from doaiq_stats._core.checks import require_same_order
 from doaiq_stats._core.errors import InputError, listing
+from doaiq_stats._core.labels import as_array, checked_labels
 
 
 class Embedded(NamedTuple):
@@ -19,28 +20,6 @@ class Embedded(NamedTuple):
     classes: NDArray[Any]
 
 
-def as_array(values: Any) -> NDArray[Any]:
-    """A NumPy array, also from a torch tensor that is on a GPU, has gradients or is bfloat16."""
-    if hasattr(values, "detach"):
-        values = values.detach().cpu()
-        values = values.double() if values.is_floating_point() else values
-    return np.asarray(values)
-
-
-def checked_labels(labels: ArrayLike, name: str = "labels") -> NDArray[Any]:
-    """One class a point, with none missing."""
-    values = as_array(labels)
-    if values.ndim != 1 or not len(values):
-        raise InputError(
-            f"{name} must hold one class per point; got shape {values.shape}. "
-            "Turn scores or one-hot rows into classes with argmax(axis=1)."
-        )
-    # NumPy turns a NaN in a list of names into the name 'nan'.
-    if (missing := np.flatnonzero(pd.isna(labels if isinstance(labels, list) else values))).size:
-        raise InputError(f"There is no value in row {listing(missing)} of {name}. Fill or drop it.")
-    return values
-
-
 def require_same_rows(first: Any, labels: Any, name: str) -> None:
     """Raise unless both have one length and, if both are pandas objects, one row order."""
     rows = first.shape[0] if hasattr(first, "shape") else len(first)  # sparse tables have no len
@@ -48,21 +27,28 @@ def require_same_rows(first: Any, labels: Any, name: str) -> None:
         raise InputError(
             f"There are {rows:,} rows in {name} but {len(labels):,} labels; give one each."
         )
+    if not rows:
+        raise InputError(f"There are no rows in {name}, and no labels.")
     require_same_order(first, labels, f"{name} and the labels")
+
+
+def as_numbers(values: ArrayLike, name: str) -> Floats:
+    """The values as a dense array of floats."""
+    try:
+        return as_array(values).astype(float, copy=False)
+    except (TypeError, ValueError) as error:
+        raise InputError(f"{name} must be a dense array of numbers: {error}") from None
 
 
 def checked_embedding(embedding: ArrayLike, labels: ArrayLike) -> Embedded:
     """The points as floats and their classes as numbers, if there are two classes or more."""
-    try:
-        points = as_array(embedding).astype(float, copy=False)
-    except (TypeError, ValueError) as error:
-        raise InputError(f"The embedding must be a dense table of numbers: {error}") from error
+    points = as_numbers(embedding, "The embedding")
     if points.ndim != 2 or not points.size:
         raise InputError(
             f"The embedding must have one row a point; got shape {points.shape}. "
             "Use embedding.reshape(len(embedding), -1)."
         )
-    codes, classes = pd.factorize(checked_labels(labels))
+    codes, classes = pd.factorize(checked_labels(labels, item="point"))
     require_same_rows(embedding, labels, "the embedding")
     if not np.isfinite(points).all():
         rows = np.flatnonzero(~np.isfinite(points).all(axis=1))
@@ -79,7 +65,8 @@ def checked_embedding(embedding: ArrayLike, labels: ArrayLike) -> Embedded:
 
 def right_answers(predictions: ArrayLike, labels: ArrayLike, name: str = "predictions") -> Bools:
     """Whether each prediction is its point's label."""
-    predicted, truth = checked_labels(predictions, name), checked_labels(labels)
+    predicted = checked_labels(predictions, name, item="point")
+    truth = checked_labels(labels, item="point")
     require_same_rows(predictions, labels, name)
     classes = pd.unique(truth)
     answers = pd.unique(predicted)

@@ -40,6 +40,7 @@ def test_equal_size_removes_the_growth_with_n():
     ("values", "options", "message"),
     [
         ([0, np.nan], {}, "nan in row 1"),
+        (["a"], {}, "array of numbers.*'a'"),
         ([1.5], {}, "from -1 to 1"),
         ([], {}, "one silhouette a point"),
         ([0], {"size": 2}, "at most the number of points"),
