@@ -8,10 +8,12 @@ import sys
 import numpy as np
 import torch
 from harness import measure, show
+from torch import nn
 from torch.utils.data import DataLoader
 from torchvision import datasets, transforms
 
 from doaiq_stats.datasets import load_images
+from doaiq_stats.responses.fourier import FourierConv2d
 from doaiq_stats.responses.inputs import Shape
 from doaiq_stats.responses.networks import CNN, VAE
 from doaiq_stats.responses.published import PublishedVAE
@@ -37,6 +39,22 @@ class Pictures(datasets.MNIST):
         self.data, self.targets = torch.tensor(images), torch.tensor(labels)
 
 
+def stock(layer):
+    """One of torch's own layers in place of each that we rewrote, with the same weights."""
+    if isinstance(layer, FourierConv2d):
+        twin = nn.Conv2d(layer.in_channels, layer.out_channels, 4)
+        before = nn.ZeroPad2d((layer.lead, 3 - layer.lead) * 2)
+    elif isinstance(layer, nn.ConvTranspose2d):
+        twin = nn.ConvTranspose2d(layer.in_channels, layer.out_channels, 4, layer.stride, 1)
+        before = nn.Identity()
+    else:
+        for name, child in layer.named_children():
+            setattr(layer, name, stock(child))
+        return layer
+    twin.load_state_dict(layer.state_dict())
+    return nn.Sequential(before, twin)
+
+
 def ours(network, data, schedule, device):
     train(network, *data, schedule, device=device, random_state=1)
 
@@ -44,7 +62,7 @@ def ours(network, data, schedule, device):
 def plain(network, data, schedule, device, workers=0):
     """As PyTorch's tutorials train, from the same first weights."""
     ours(network, data, schedule._replace(steps=0), device)
-    network.to(memory_format=torch.contiguous_format)
+    stock(network).to(device, memory_format=torch.contiguous_format)
     optimiser = torch.optim.Adam(network.parameters(), betas=schedule.betas)
     torch.manual_seed(1)
     rng = torch.Generator(device).manual_seed(1)
@@ -61,7 +79,7 @@ def plain(network, data, schedule, device, workers=0):
 
 
 def accuracy(network, test):
-    head = getattr(network, "classifier", torch.nn.Identity())
+    head = getattr(network, "classifier", nn.Identity())
     logits = outputs(network, test.images, through=lambda pixels: head(network(pixels)))
     return np.mean(logits.argmax(axis=1) == test.labels)
 

@@ -11,6 +11,7 @@ from doaiq_stats._core.errors import TooLargeError
 from doaiq_stats._core.seeds import RandomState, generator
 from doaiq_stats.datasets.images import Images
 from doaiq_stats.responses.devices import seeded_generator
+from doaiq_stats.responses.fourier import FourierConv2d
 from doaiq_stats.responses.inputs import Shape
 from doaiq_stats.responses.networks import Autoencoder, ChannelsLast
 from doaiq_stats.responses.training import Schedule, outputs, train
@@ -49,7 +50,6 @@ class PublishedVAE(Autoencoder):
     """Three convolutions, 100 latents and four transposed convolutions: 2.5M weights on MNIST."""
 
     wide = True
-    convolution_gain = 2.0
 
     def __init__(self, shape: Shape, n_classes: int, weight_ratio: float) -> None:
         super().__init__(_LATENTS, n_classes, weight_ratio)
@@ -66,8 +66,7 @@ class PublishedVAE(Autoencoder):
                 nn.Conv2d(shape.channels, 32, 4, stride=2, padding=1),
                 nn.Conv2d(32, 64, 4, stride=2, padding=1),
                 nn.ReLU(inplace=True),
-                nn.ZeroPad2d((0, 1, 0, 1)),
-                nn.Conv2d(64, 128, 4, padding=1),
+                FourierConv2d(64, 128, lead=1),
                 nn.ReLU(inplace=True),
                 ChannelsLast(),
                 nn.Flatten(),
@@ -78,8 +77,7 @@ class PublishedVAE(Autoencoder):
             )
             self.decoder = nn.Sequential(
                 # At a stride of 1, this is the transposed convolution with its weights reordered.
-                nn.ZeroPad2d((1, 0, 1, 0)),
-                nn.Conv2d(128, 128, 4, padding=1),
+                FourierConv2d(128, 128, lead=2),
                 nn.ReLU(inplace=True),
                 _Transposed(128, 64, stride=2),
                 nn.ReLU(inplace=True),
@@ -88,6 +86,11 @@ class PublishedVAE(Autoencoder):
                 _Transposed(32, shape.channels, stride=1),
                 _Crop(shape.height, shape.width),
             )
+
+    @staticmethod
+    def first_variance(layer: nn.Module, fan_in: int) -> float:
+        """Glorot's for a dense layer, and He's for a convolution."""
+        return 2 / (fan_in + layer.out_features if isinstance(layer, nn.Linear) else fan_in)
 
     def encode(self, pixels: Tensor) -> tuple[Tensor, Tensor]:
         mean, log_variance = self.encoder(pixels).float().chunk(2, dim=1)

@@ -23,6 +23,7 @@ _FULL_BATCH = 64
 _BATCHES_AN_EPOCH = 30
 _INFERENCE_PIXELS = 250 * 28 * 28
 _WARM_UP = 0.15
+_RETAINED_BYTES = 30_000_000
 _NORMALISERS = (nn.BatchNorm1d, nn.BatchNorm2d, nn.GroupNorm, nn.LayerNorm)
 
 
@@ -35,14 +36,17 @@ class Network(nn.Module, ABC):
 
     # Whether the layers are wide enough to gain from bfloat16, on a CPU that has it.
     wide = False
-    # Convolutions start with weights of this variance, over their fan-in.
-    convolution_gain = 1.0
     # The share of the training steps done so far, kept up to date by `train`.
     progress: Tensor
 
     @abstractmethod
     def loss(self, pixels: Tensor, labels: Tensor, rng: torch.Generator) -> Tensor:
         """The loss of a batch; pixels run from 0 to 1, with shape (n, channels, height, width)."""
+
+    @staticmethod
+    def first_variance(layer: nn.Module, fan_in: int) -> float:
+        """The variance of a layer's weights before training."""
+        return 1 / fan_in
 
 
 class Schedule(NamedTuple):
@@ -89,6 +93,8 @@ def train(
     If it returns True, training ends there.
     """
     rng = seeded_generator(device, random_state)
+    # Once glibc has seen a block this large freed, it keeps smaller ones for the next step.
+    torch.empty(_RETAINED_BYTES, dtype=torch.uint8)
     _draw_weights(network.train(), rng)
     network.progress = torch.zeros((), device=device)
     optimiser = _Adam(list(network.parameters()), schedule.betas)
@@ -169,7 +175,7 @@ class _Adam:
 
 
 def _draw_weights(network: Network, rng: torch.Generator) -> None:
-    """Normal weights with variance 1 / fan-in, biases of zero, and normalisers that start anew."""
+    """Normal weights, biases of zero, and normalisers that start anew."""
     for layer in network.modules():
         if isinstance(layer, _NORMALISERS):
             layer.to_empty(device=rng.device).reset_parameters()
@@ -177,10 +183,12 @@ def _draw_weights(network: Network, rng: torch.Generator) -> None:
         for name, declared in list(layer.named_parameters(recurse=False)):
             values = torch.zeros(declared.shape, dtype=torch.float32, device=rng.device)
             if values.ndim > 1:
-                gain = network.convolution_gain if values.ndim == 4 else 1
                 inputs = values[:, 0] if isinstance(layer, nn.ConvTranspose2d) else values[0]
-                values.normal_(std=math.sqrt(gain / inputs.numel()), generator=rng)
-            if values.ndim == 4:  # convolution and pooling are faster in this layout
+                variance = network.first_variance(layer, inputs.numel())
+                values.normal_(std=math.sqrt(variance), generator=rng)
+            if not declared.is_contiguous():  # the layer has chosen its layout
+                values = torch.empty_like(declared, device=rng.device).copy_(values)
+            elif values.ndim == 4:  # convolution and pooling are faster in this layout
                 values = values.to(memory_format=torch.channels_last)
             setattr(layer, name, nn.Parameter(values))
 
