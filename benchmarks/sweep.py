@@ -1,0 +1,125 @@
+"""Time every public function and command with default options, at a usual size and ten times it.
+
+python benchmarks/sweep.py [WORD ...]    a word is a package, `doaiq`, or part of a call's name
+
+A ratio near 10 is linear growth, and near 100 quadratic. A function has been called once before it
+is timed, and its MB are those it added; a command is a new process. sweep_calls.py lists the calls.
+"""
+
+import math
+import os
+import re
+import subprocess
+import sys
+import tempfile
+import time
+import warnings
+from collections.abc import Callable, Sequence
+from contextlib import chdir
+from importlib import import_module
+from operator import attrgetter
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from harness import ONE_THREAD, Timing, measure, show
+from sweep_calls import CALLS, NOT_TIMED, Keywords
+from typer.main import get_command
+
+import r_bridge
+from doaiq_stats import ExtrapolationWarning
+from doaiq_stats.cli import app
+
+API = Path(__file__).resolve().parent.parent / "docs" / "api.md"
+MODULES = {"_core": "doaiq_stats", "r_bridge": "r_bridge"}
+PREFIXES = {"doaiq": "doaiq ", "r_bridge": "r_bridge."}
+# A command reports its own peak memory, since Linux's figure for a child includes the parent's.
+COMMAND = """
+import atexit, sys
+atexit.register(lambda: print(open("/proc/self/status").read(), file=sys.stderr))
+from doaiq_stats.cli import main
+main()
+"""
+
+
+class Call(NamedTuple):
+    package: str
+    name: str
+    usual: int
+    unit: str
+    arguments: Callable[[int], Sequence[Any]]
+
+    @property
+    def label(self) -> str:
+        return PREFIXES.get(self.package, "") + self.name
+
+    def timing(self, size: int) -> Timing:
+        given = list(self.arguments(size))
+        if self.package == "doaiq":
+            return time_command(self.name, *map(str, given))
+        keywords = given.pop() if given and isinstance(given[-1], Keywords) else {}
+        module = import_module(MODULES.get(self.package, f"doaiq_stats.{self.package}"))
+        function = attrgetter(self.name)(module)
+        return measure(lambda: function(*given, **keywords), repeats=1)
+
+    def row(self) -> dict[str, object]:
+        if self.package != "doaiq":
+            self.timing(self.usual)  # imports and compiles
+        usual = self.timing(self.usual)
+        large = self.timing(10 * self.usual) if self.usual else usual._replace(seconds=math.nan)
+        return {
+            "call": self.label,
+            "size": f"{self.usual:,} {self.unit}" if self.usual else "",
+            "s": rounded(usual.seconds),
+            "s at 10x": rounded(large.seconds),
+            "ratio": rounded(large.seconds / usual.seconds),
+            "peak MB": round(large.peak_mb),
+        }
+
+
+def rounded(value: float) -> float:
+    return float(f"{value:.2g}")
+
+
+def time_command(*words: str) -> Timing:
+    start = time.perf_counter()
+    ran = subprocess.run(
+        [sys.executable, "-c", COMMAND, *words],
+        env=os.environ | ONE_THREAD,
+        capture_output=True,
+        text=True,
+    )
+    seconds = time.perf_counter() - start
+    if ran.returncode:
+        sys.exit(f"doaiq {words[0]} failed:\n{ran.stdout}{ran.stderr}")
+    return Timing(seconds, int(re.search(r"VmHWM:\s*(\d+)", ran.stderr)[1]) / 1024, None)
+
+
+def overlooked(calls: list[Call]) -> set[str]:
+    """The public names and commands that are neither timed nor excused."""
+    public = {f"doaiq {name}" for name in get_command(app).commands}
+    for section in API.read_text().split("\n## "):
+        prefix = PREFIXES.get(section.split()[0], "")
+        public |= {prefix + name for name in re.findall(r"^### (?:dq\.)?(\w+)", section, re.M)}
+    timed = {PREFIXES.get(call.package, "") + call.name.split(".")[0] for call in calls}
+    excused = {name.strip() for names in NOT_TIMED.values() for name in names.split(",")}
+    return public - timed - excused
+
+
+def named_by(word: str, call: Call) -> bool:
+    return word == call.package if word in CALLS else word in call.label
+
+
+if __name__ == "__main__":
+    calls = [Call(package, *call) for package in CALLS for call in CALLS[package]]
+    if names := overlooked(calls):
+        sys.exit(f"Time these in sweep_calls.py, or say there why not: {', '.join(sorted(names))}")
+    chosen = [call for call in calls if any(named_by(word, call) for word in sys.argv[1:] or [""])]
+    if not chosen:
+        sys.exit(f"No call has such a name. The packages are {', '.join(CALLS)}.")
+    need_r = [call for call in chosen if call.package == "r_bridge" or call.name == "check-r"]
+    if need_r and not r_bridge.available("lme4", "rsample", "cluster"):
+        print(f"Left out for lack of R: {', '.join(call.label for call in need_r)}")
+        chosen = [call for call in chosen if call not in need_r]
+    warnings.simplefilter("ignore", ExtrapolationWarning)
+    with tempfile.TemporaryDirectory() as folder, chdir(folder):
+        show("Default options, on one thread", [call.row() for call in chosen])
