@@ -6,17 +6,18 @@ from contextlib import suppress
 import numpy as np
 import pandas as pd
 
+from doaiq_stats._core.arrays import Ints
 from doaiq_stats._core.errors import InputError
 
 MISSING = ["", "NA", "N/A", "n/a", "#N/A", "NaN", "nan", "NULL", "null", "<NA>"]
+OTHER_MARK = {".": ",", ",": "."}
 
 # What a spreadsheet would run as a formula; `write_csv` guards such text with an apostrophe.
 FORMULA = r"'*[=+\-@\t\r]"
 
 _NUMBER = re.compile(r"[+\-\u2212]?(?:[.,]?\d[\d.,'\s]*(?:[eE][+-]?\d+)?\s?%?|[Ii]nf)")
-_ONE_GROUP = r"[+-]?[1-9]\d{0,2}[.,]\d{3}%?"  # 1,234 and 1.234 can each be read two ways
-_STAND_IN = r"[-.?]+|#.*[!?]"  # a dash or #DIV/0! where a number should be
-_DATE = (
+_STAND_IN = re.compile(r"[-.?]+|#.*[!?]")  # a dash or #DIV/0! where a number should be
+_DATE = re.compile(
     r"(?:\d{1,4}[-/. ](?:\d{1,2}|[A-Za-z]{3,9})[-/. ]\d{2,4}|[A-Za-z]{3,9} \d{1,2},? \d{4})"
     r"(?:[T ]\d.*)?"
 )
@@ -24,65 +25,48 @@ _DATE = (
 
 def is_number(cell: str) -> bool:
     """Whether a cell looks like a number in any locale."""
-    return bool(_NUMBER.fullmatch(cell)) and not re.fullmatch(_DATE, cell)
-
-
-def decimal_mark(cells: pd.Series, *, likely: str | None) -> str:
-    """The decimal mark that a sample of a file's cells uses; `likely` settles a toss-up."""
-    numbers = [cell for cell in cells.unique() if is_number(cell) and re.search("[.,]", cell)]
-    evidence = {}
-    for cell in numbers:
-        last = re.findall("[.,]", cell)[-1]
-        if cell.count(last) > 1:  # only a thousands separator repeats
-            evidence[",."[last == ","]] = cell
-        elif not re.fullmatch(_ONE_GROUP, cell):
-            evidence[last] = cell
-    if len(evidence) == 2:
-        raise InputError(
-            f"The file mixes decimal points ({evidence['.']!r}) and commas ({evidence[',']!r}). "
-            "Use one, or name columns that are not numbers in text=[...]."
-        )
-    doubtful = [cell for cell in numbers if "," in cell]
-    if not evidence and doubtful and not (likely and all("," in cell for cell in numbers)):
-        raise InputError(
-            f"In {doubtful[0]!r} the comma may mark decimals or thousands. Pass decimal=',' or "
-            "decimal='.', or save the file without thousands separators."
-        )
-    return next(iter(evidence), likely if doubtful and likely else ".")
+    return bool(_NUMBER.fullmatch(cell)) and not _DATE.fullmatch(cell)
 
 
 def as_text(cells: pd.Series) -> pd.Series:
     """Cells as text, without the apostrophe that guards a formula."""
-    return cells.str.replace(f"^'(?={FORMULA})", "", regex=True)
+    if "'" in "".join(cells.tolist()):
+        cells = cells.str.replace(f"^'(?={FORMULA})", "", regex=True)
+    return cells.astype(str)
 
 
 def typed(cells: pd.Series, *, decimal: str, dayfirst: bool | None) -> pd.Series:
     """Numbers, booleans, dates or text. The index holds line numbers, for messages."""
-    present = cells[~cells.isin(MISSING)]
-    return _typed(present, decimal, dayfirst).reindex(cells.index)
+    if cells.dtype.kind in "if":
+        return cells
+    # Each spelling is judged once, under the line where it first stands.
+    codes = pd.factorize(cells)[0]
+    distinct = cells[np.diff(np.maximum.accumulate(codes), prepend=-1) > 0]
+    present = ~distinct.isin(MISSING).to_numpy()
+    values = _typed(distinct[present], np.bincount(codes)[present], decimal, dayfirst)
+    return values.reindex(distinct.index).take(codes).set_axis(cells.index)
 
 
-def _typed(cells: pd.Series, decimal: str, dayfirst: bool | None) -> pd.Series:
-    if cells.empty:
+def _typed(cells: pd.Series, counts: Ints, decimal: str, dayfirst: bool | None) -> pd.Series:
+    if not (spellings := cells.tolist()):
         return pd.Series(dtype=float)
-    if decimal == "." and "_" not in "".join(cells.tolist()):  # Python reads 1_0 as 10
+    if decimal == "." and "_" not in "".join(spellings):  # Python reads 1_0 as 10
         with suppress(ValueError):
-            return _plain_numbers(cells)
-    distinct = cells.drop_duplicates()
-    if distinct.str.upper().isin(["TRUE", "FALSE"]).all():
+            return _python_numbers(cells)
+    if all(cell.upper() in ("TRUE", "FALSE") for cell in spellings):
         return cells.str.upper() == "TRUE"
-    if distinct.str.fullmatch(_DATE).all():
+    if all(map(_DATE.fullmatch, spellings)):
         return _dates(cells, dayfirst)
-    numeric = distinct.map(is_number).astype(bool)
+    numeric = np.array(list(map(is_number, spellings)))
     if numeric.all():
         return _written_numbers(cells, decimal)
-    stand_ins = numeric.any() and distinct[~numeric].str.fullmatch(_STAND_IN).all()
-    if stand_ins or cells.isin(distinct[numeric]).mean() >= 0.5:
-        raise _misfit(distinct[~numeric], "a number")
+    stand_ins = numeric.any() and all(map(_STAND_IN.fullmatch, cells[~numeric]))
+    if stand_ins or 2 * counts[numeric].sum() >= counts.sum():
+        raise _misfit(cells[~numeric], "a number")
     return as_text(cells)
 
 
-def _plain_numbers(cells: pd.Series) -> pd.Series:
+def _python_numbers(cells: pd.Series) -> pd.Series:
     values = cells.to_numpy(dtype=object)
     try:
         return pd.Series(values.astype(np.int64), cells.index)
@@ -91,16 +75,18 @@ def _plain_numbers(cells: pd.Series) -> pd.Series:
 
 
 def _written_numbers(cells: pd.Series, decimal: str) -> pd.Series:
-    thousands = "," if decimal == "." else r"\."
-    gap = f"[{thousands}' \u00a0\u202f]"
-    plain = cells.str.replace("\u2212", "-")
-    grouped = plain.str.fullmatch(rf"[+-]?[1-9]\d{{0,2}}(?:{gap}\d{{3}})+(?:[{decimal}]\d*)?%?")
-    plain = plain.mask(grouped, plain[grouped].str.replace(gap, "", regex=True))
-    if (stray := plain.str.contains(rf"[{thousands}']|\d\s+\d|[.,].*[.,]")).any():
-        raise _misfit(cells[stray], f"a number with {decimal!r} as its decimal mark")
-    percent = plain.str.endswith("%")
-    plain = plain.str.replace(",", ".").str.rstrip("% \u00a0")
-    return _plain_numbers(plain.mask(percent, plain + "e-2"))
+    gaps = OTHER_MARK[decimal] + "' \u00a0\u202f"
+    whole = rf"[1-9]\d{{0,2}}(?:[{gaps}]\d{{3}})+|\d*"
+    valid = re.compile(
+        rf"[+\-\u2212]?(?:(?:{whole})(?:[{decimal}]\d*)?(?:[eE][+-]?\d+|\s?%)?|[Ii]nf)"
+    )
+    if not all(fits := list(map(valid.fullmatch, cells.tolist()))):
+        raise _misfit(
+            cells[[not fit for fit in fits]], f"a number with {decimal!r} as its decimal mark"
+        )
+    text = re.sub(rf"[{gaps}]|\s(?=%)", "", "|".join(cells.tolist()))
+    plain = text.replace("\u2212", "-").replace(",", ".").replace("%", "e-2").split("|")
+    return _python_numbers(pd.Series(plain, cells.index, dtype=object))
 
 
 def _dates(cells: pd.Series, dayfirst: bool | None) -> pd.Series:

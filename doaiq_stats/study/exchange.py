@@ -39,21 +39,23 @@ def returned_table(
     source: str | PathLike[str] | pd.DataFrame, plan: Plan, known_responses: Sequence[str]
 ) -> pd.DataFrame:
     """The results, with our own columns under our own names again."""
-    sheet = None if isinstance(source, pd.DataFrame) else Sheet(source)
-    columns = [str(name) for name in (sheet.cells if sheet else source).columns]  # type: ignore[union-attr]
+    given = source if isinstance(source, pd.DataFrame) else Sheet(source)
+    columns = [str(name) for name in given.columns]
     ours = [*BOOKKEEPING, *plan.space.columns, *known_responses]
     others = [column for column in columns if column not in ours]
     renamed = {matching_column(name, others): name for name in ours if name not in columns}
-    if sheet:
-        labels = [
-            "run",
-            "status",
-            "error",
-            *[f.name for f in plan.space if isinstance(f, Categorical)],
-        ]
-        source = sheet.table(text=[name for name in columns if renamed.get(name, name) in labels])
-    assert isinstance(source, pd.DataFrame)
-    table = source.set_axis(columns, axis=1).rename(columns=renamed).reset_index(drop=True)
+    if isinstance(given, Sheet):
+        levels = [factor.name for factor in plan.space if isinstance(factor, Categorical)]
+        labels = ["run", "status", "error", *levels]
+        try:
+            given = given.table(
+                text=[name for name in columns if renamed.get(name, name) in labels]
+            )
+        except InputError as error:
+            raise InputError(
+                f"{error} For options, import read_table(path, ...) instead."
+            ) from None
+    table = given.set_axis(columns, axis=1).rename(columns=renamed).reset_index(drop=True)
     require_columns(table, ["run"], what="the results")
     # read.csv turns the row names that write.csv added into a column X.
     return table.drop(

@@ -42,41 +42,43 @@ def analyze_file(
     if clash := [name for name in chosen if name in measured]:
         raise InputError(f"{listing(clash)} cannot be both a factor and a response.")
     labels = [source.find(name) for name in qualitative]
+    # Until the checks are done, a row's number is its line in the file.
     table = source.table([*chosen, *measured], text=labels, decimal=decimal)
-    if status := matching_column("status", source.cells):
-        failed = (source.cells[status].str.lower() == "failed").to_numpy()
+    if status := matching_column("status", source.columns):
+        failed = source.table([status], text=status)[status].fillna("").str.lower() == "failed"
         table = table.assign(**{name: table[name].mask(failed) for name in measured})
-    by_line = table.set_axis(source.cells.index)  # so that a row's number is its line in the file
     for name in chosen:
-        require_complete(by_line[name])
-        _check_spellings(by_line[name])
-    space = infer_space(by_line[chosen], qualitative=labels)
-    return analyze(table, measured, space=space, goal=goal)
+        require_complete(table[name])
+        _check_spellings(table[name])
+    space = infer_space(table[chosen], qualitative=labels)
+    return analyze(table.reset_index(drop=True), measured, space=space, goal=goal)
 
 
 def _candidates(source: Sheet, measured: list[str]) -> list[str]:
     return [
-        name for name in source.cells if name not in measured and not _BOOKKEEPING.fullmatch(name)
+        name for name in source.columns if name not in measured and not _BOOKKEEPING.fullmatch(name)
     ]
 
 
 def _expand(patterns: Sequence[str], source: Sheet, measured: list[str]) -> list[str]:
     names: list[str] = []
-    pieces = [[pattern] if pattern in source.cells else pattern.split(",") for pattern in patterns]
+    pieces = [
+        [pattern] if pattern in source.columns else pattern.split(",") for pattern in patterns
+    ]
     for pattern in filter(None, map(str.strip, chain(*pieces))):
         matches = [
             name
             for name in _candidates(source, measured)
             if fnmatchcase(name.lower(), pattern.lower())
         ]
-        wild = matches and "*" in pattern and pattern not in source.cells
+        wild = matches and "*" in pattern and pattern not in source.columns
         names += matches if wild else [source.find(pattern)]
     return list(dict.fromkeys(names))
 
 
 def _study_factors(source: Sheet, measured: list[str]) -> list[str]:
     """In a study's results the factors stand between `setting` and `replicate`."""
-    names = list(source.cells)
+    names = source.columns
     lowered = [name.lower() for name in names]
     if lowered[0] == "setting" and "replicate" in lowered:
         end = lowered.index("replicate")

@@ -1,4 +1,6 @@
 # ruff: noqa: E501
+import re
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -24,6 +26,7 @@ SAVED = {
     "excel": '\ufeffrate,depth,data,on,,\r\n50%,2,größe,TRUE,,\r\n,,,,,\r\n"1,250.25",3,"a, b",FALSE,,\r\n#N/A,4,None,TRUE,,\r\n',
     "german excel": "sep=;\nrate;depth;data;on\n0,5;2;größe;TRUE\n1.250,25;3;a, b;FALSE\n;4;None;TRUE\n",
     "titled tsv": "My runs\nDate:\t2027-01-02\n\nrate\tdepth\tdata\ton\n0.5\t2\tgröße\ttrue\n1250.25\t3\ta, b\tfalse\nNA\t4\tNone\ttrue\n\nSource: us\n",
+    "pasted": '```csv\nrate,depth,data,on\n0.5,2,größe,True\n1250.25,3,"a, b",False\n,4,None,True\n```\n',
     "spaced and joined": 'rate, depth, data, on\n5e-1, 2 , größe, True\nrate, depth, data, on\n1250.25, 3, "a, b", False\nNaN, 4, None, True',
 }  # fmt: skip
 
@@ -57,6 +60,7 @@ def test_a_workbook_with_a_title_gives_the_same_table(tmp_path):
         ("x,y\n1,2\n\n3,oops\n4,5\n", "Column 'y' has 'oops' on line 4"),
         ("x,y\n1,#DIV/0!\n3,4\n4,5\n", "'#DIV/0!' on line 2"),
         ("x,y\n1,2\n3,4\nTotal,6\n", "'Total' on line 4"),
+        ("x,y\na,2\nb,4\nTotal,6\n", "Line 4, 'Total', adds up the lines above"),
         ('x,y\n"1,234",2\n"2,500",3\n', "'1,234' the comma may mark decimals or thousands"),
         ("x;y\n0,5;0.25\n", "mixes decimal points"),
         ("day,y\n01/02/2027,1\n03/04/2027,2\n", "the day or the month may come first"),
@@ -78,6 +82,8 @@ def test_options_settle_what_is_unclear(tmp_path):
     assert read(tmp_path, 'x,y\n"1,234",2\n', decimal=".").x[0] == 1234
     assert read(tmp_path, 'x,y\n"1,234",2\n', decimal=",").x[0] == 1.234
     assert read(tmp_path, "id,y\n007,1\nNA,2\n", text=["id"]).id.tolist() == ["007", "NA"]
+    assert len(read(tmp_path, "x,y\na,2\nb,4\nTotal,6\n", text="x")) == 3
+    assert len(read(tmp_path, "x,y\nmean,2\nmax,4\nsum,3\n")) == 3
     (tmp_path / "old.csv").write_bytes("größe\n1\n".encode("cp1252"))
     with pytest.raises(dq.InputError, match="not UTF-8 text"):
         dq.read_table(tmp_path / "old.csv")
@@ -113,3 +119,107 @@ def test_numbers_and_formula_like_text_survive_a_round_trip(tmp_path_factory, nu
 @pytest.mark.parametrize(("cell", "value"), [("0,125", 0.125), ("1,125", 1.125)])
 def test_a_rare_decimal_comma_is_not_taken_for_thousands(tmp_path, cell, value):
     assert read(tmp_path, f"x;y\n1;2\n1;{cell}\n" + "1;2\n" * 1000).y[1] == value
+
+
+@pytest.mark.parametrize(
+    ("content", "message", "options", "values"),
+    [
+        ('x,y\n"64,128",0.5\n"128,256",0.7\n', "list of sizes", {"text": "x"}, ["64,128", "128,256"]),
+        ('x,y\n"64,128",0.5\n32,0.7\n', "list of sizes", {"decimal": "."}, [64128, 32]),
+        ('x,y\n"100,100,100",1\n', "list of sizes", {"text": "x"}, ["100,100,100"]),
+        ('x,y\n"3,256",0.5\n', "list of sizes", {"text": "x"}, ["3,256"]),
+        ('x,y\n"32,64",1.125\n', "list of sizes", {"text": "x"}, ["32,64"]),
+        ("x,y\n64 128,0.5\n", "list of sizes", {"text": "x"}, ["64 128"]),
+        ("x;y\n64,128;1\n", "list of sizes", {"decimal": ","}, [64.128]),
+        ("x;y\n1.250;a\n7;b\n", "point may mark decimals or thousands", {"decimal": ","}, [1250, 7]),
+        ("x;y\n1.250;a\n7;b\n", "point may mark decimals or thousands", {"decimal": "."}, [1.25, 7]),
+        ("x;y\n-1.250;2,500\n", "point may mark decimals or thousands", {"decimal": ","}, [-1250]),
+    ],
+)  # fmt: skip
+def test_a_mark_with_two_meanings_is_refused_with_the_option_that_settles_it(
+    tmp_path, content, message, options, values
+):
+    with pytest.raises(dq.InputError, match=f"Column 'x'.*{message}.*{next(iter(options))}="):
+        read(tmp_path, content)
+    assert read(tmp_path, content, **options).x.tolist() == values
+
+
+@pytest.mark.parametrize(
+    ("content", "values"),
+    [
+        ('x,y\n"1,250",0.5\n"2,500",0.7\n', [1250, 2500]),
+        ('x,y\n"64,128",0.5\n"12,050",0.7\n', [64128, 12050]),
+        ('x,y\n"64,128",1\n"1,000.5",2\n', [64128, 1000.5]),
+        ("x,y\n1.250,a\n", [1.25]),
+        ("x\ty\n1.250\ta\n", [1.25]),
+        ("x;y\n1.250;0.5\n", [1.25]),
+        ("x;y\n1.250;0,5\n", [1250]),
+        ("x;y\n1.250;1.000.000\n", [1250]),
+        ("x;y\n12,345;1\n", [12.345]),
+    ],
+)
+def test_marks_that_the_file_explains_need_no_option(tmp_path, content, values):
+    assert read(tmp_path, content).x.tolist() == values
+
+
+def test_a_workbooks_numbers_keep_their_value_beside_typed_decimal_commas(tmp_path):
+    pd.DataFrame({"x": [1.125, "0,5", "1.250"]}).to_excel(tmp_path / "runs.xlsx", index=False)
+    assert dq.read_table(tmp_path / "runs.xlsx").x.tolist() == [1.125, 0.5, 1250]
+
+
+@pytest.mark.parametrize("rows", [2, 300])
+@pytest.mark.parametrize(
+    "comment",
+    ["# made by a, b, c, d, e, f", "# made, today", "#lr=0.1,5,6", '# a, "b', "# a; b; c\n" * 300 + "#"],
+    ids=["wide", "as wide", "numbers", "open quote", "long"],
+)  # fmt: skip
+def test_comments_above_the_header_are_skipped(tmp_path, comment, rows):
+    table = read(tmp_path, f"{comment}\nx,y\n" + "a,2\n" * rows)
+    assert table.to_dict("list") == {"x": ["a"] * rows, "y": [2] * rows}
+
+
+@pytest.mark.parametrize("rows", [2, 300])
+def test_comments_among_and_below_the_rows_are_skipped(tmp_path, rows):
+    table = read(tmp_path, "x,y\n" + "a,2\n" * rows + "# resumed\nb,3\n# by a, b, c, d\n")
+    assert table.y.tolist() == [2] * rows + [3]
+
+
+@pytest.mark.parametrize(
+    ("content", "table"),
+    [
+        ("# a note\n#layers,y\nNA,a\n2,b\n", {"#layers": [np.nan, 2], "y": ["a", "b"]}),
+        ("# of layers,y\n1,a\n", {"# of layers": [1], "y": ["a"]}),
+        ("#,y\n1,a\n", {"#": [1], "y": ["a"]}),
+        ("# x y\n1 2\n3 4\n", {"x": [1, 3], "y": [2, 4]}),
+        ("#tag,y\na,b\n", {"#tag": ["a"], "y": ["b"]}),
+        ("#tag,y\n#a,1\nb,2\n", {"#tag": ["#a", "b"], "y": [1, 2]}),
+        ("x,y\n#ff0000,1\n# Title,2\n", {"x": ["#ff0000", "# Title"], "y": [1, 2]}),
+    ],
+)
+def test_names_and_labels_may_start_with_a_hash(tmp_path, content, table):
+    pd.testing.assert_frame_equal(read(tmp_path, content), pd.DataFrame(table))
+
+
+@pytest.mark.parametrize("separator", ",;\t")
+@pytest.mark.parametrize("usual", ["7", "0.5", "0,5", "1.250", "1,250"])
+def test_a_long_file_reads_as_a_short_one_does(tmp_path, separator, usual):
+    """Only long files go through pandas' parser of numbers."""
+
+    def outcome(rows, last):
+        lines = [f"x{separator}y", *[f'"{usual}"{separator}1'] * rows, last.replace("|", separator)]
+        try:
+            return read(tmp_path, "\n".join(lines) + "\n").tail(2).to_csv(index=False)
+        except dq.InputError as error:
+            return re.sub(r"line \d+", "", str(error))
+
+    for last in ["1.250|1", '"1,250"|1', "0.5|1", '"0,5"|1', "NA|NA", "", "x|y", "1_0|1", "5%|1"]:
+        assert outcome(250, last) == outcome(5, last)
+
+
+def test_a_long_file_keeps_every_digit_and_its_line_numbers(tmp_path):
+    table = pd.DataFrame({"x": np.random.default_rng(0).normal(size=500), "id": "007", "n": 3})
+    content = table.to_csv(sep=";", decimal=",")
+    pd.testing.assert_frame_equal(read(tmp_path, content, text="id"), table, check_exact=True)
+    pd.testing.assert_frame_equal(read(tmp_path, content), table.assign(id=7), check_exact=True)
+    with pytest.raises(dq.InputError, match="line 503, saw 5"):
+        read(tmp_path, f"Title\n{content}1;2;3;4;5\n")

@@ -1,0 +1,139 @@
+"""Where the table is among a file's cells: its header, and what around it is not data."""
+
+import re
+from collections import Counter
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from doaiq_stats._core.arrays import Bools
+from doaiq_stats._core.cells import MISSING, as_text, is_number
+from doaiq_stats._core.errors import InputError, listing
+
+Rows = dict[int, list[str]]  # by line
+
+_PROSE = re.compile(r"#+(\s|$)")  # unlike '#1', '#ff0000' or '#N/A'
+_TOTAL = re.compile(r"(grand )?(totals?|sum):?", re.IGNORECASE)
+
+
+class Header(NamedTuple):
+    line: int
+    names: list[str]
+    short: bool = False  # by one field: R's write.table gives row names no header cell
+
+
+def find_header(head: Rows, file: Path) -> Header:
+    """The row of names among a file's first rows, below any title and comments."""
+    if not (rows := {line: row for line, row in head.items() if any(row)}):
+        raise InputError(f"{file} is empty.")
+    margin = min(row.index(next(filter(None, row))) for row in rows.values())
+    plain = {line: row for line, row in rows.items() if row[margin][:1] != "#"} or rows
+    line = _below_title({line: row[margin:] for line, row in plain.items()})
+    comments = {above: row for above, row in rows.items() if above < line and above not in plain}
+    below = [row for number, row in plain.items() if number >= line]
+    short = len(rows[line]) + 1 == max(map(len, below))
+    header = _commented_header(comments, below) or Header(line, rows[line], short)
+    if all(is_number(name) for name in header.names if name):
+        raise InputError(f"Line {line} holds numbers; add a header that names the columns.")
+    return header
+
+
+def _width(row: list[str]) -> int:
+    return sum(map(bool, row))
+
+
+def _below_title(rows: Rows) -> int:
+    """The first row that is too wide for a title, unless a wider row of names follows it."""
+    widest = max(map(_width, rows.values()))
+    for (line, row), following in zip(rows.items(), [*rows.values(), []][1:], strict=True):
+        outdone = _width(following) > _width(row) and not any(map(is_number, following))
+        if 2 * (_width(row) + (not row[0])) > widest and not (outdone and row[0]):
+            return line
+    return min(rows)
+
+
+def _commented_header(comments: Rows, below: list[list[str]]) -> Header | None:
+    """A header that starts with '#', such as NumPy's or '#layers,score', if data follow at once."""
+    first, *rest = below
+    words = [i for i, cell in enumerate(first) if cell not in MISSING and not is_number(cell)]
+    if not comments or any(is_number(row[i]) for row in rest for i in words if i < len(row)):
+        return None
+    widest = max(len(row) for row in below)
+    for line, row in reversed(comments.items()):
+        names = row[1:] if row[0] == "#" and len(row) > widest else row
+        fits = max(map(_width, below)) <= _width(names) <= widest
+        prose = _PROSE.match(row[0]) and row[0] != "#" and not any(map(is_number, first))
+        if fits and not prose and not any(map(is_number, names)):
+            return Header(line, names)
+    return None
+
+
+def arrange(header: Header, body: pd.DataFrame) -> tuple[pd.DataFrame, dict[str, int]]:
+    """The rows of data under their names, and the position in `body` of each column."""
+    names = dict(enumerate(as_text(pd.Series(header.names, dtype=object))))
+    body = body.reindex(columns=body.columns.union(names), fill_value="")
+    filled = np.column_stack([_filled(column) for _, column in body.items()])
+    data = _data_rows(header, body, filled)
+    used = [i for i in body.columns if names.get(i) or filled[data, i].any()]
+    body = body[used] if data.all() else body.loc[data, used]
+    labels, first = [names.get(i, "") for i in used], body.iloc[:, 0]
+    if header.short and not labels[-1] and filled[data, used[-1]].all() and first.is_unique:
+        labels = ["", *labels[:-1]]
+    if not labels[0] and first.is_unique:
+        labels[0] = "row"
+        if first.dtype.kind == "i" or (first.dtype == object and first.str.isdigit().all()):
+            body, labels, used = body.iloc[:, 1:], labels[1:], used[1:]
+    if "" in labels:
+        stray = body.iloc[:, labels.index("")]
+        stray = stray[_filled(stray)]
+        raise InputError(
+            f"Line {stray.index[0]} has {str(stray.iloc[0])!r} in a column that the header on "
+            f"line {header.line} does not name."
+        )
+    if repeated := [name for name, count in Counter(labels).items() if count > 1]:
+        raise InputError(f"The header on line {header.line} names {listing(repeated)} twice.")
+    return body.set_axis(labels, axis=1), dict(zip(labels, used, strict=True))
+
+
+def refuse_total(table: pd.DataFrame, column: str) -> None:
+    """A spreadsheet's closing sum would otherwise count as one more row of data."""
+    if len(table) > 2 and _TOTAL.fullmatch(label := str(table[column].iloc[-1])):
+        numbers = table.select_dtypes("number")
+        if np.isclose(numbers.iloc[:-1].sum(), numbers.iloc[-1], rtol=1e-3, atol=0).any():
+            raise InputError(
+                f"Line {table.index[-1]}, {label!r}, adds up the lines above it. Delete it or, "
+                f"to keep it as a row, pass text=[{column!r}]."
+            )
+
+
+def _filled(column: pd.Series) -> Bools:
+    values = column.to_numpy()
+    return values.astype(bool) if values.dtype == object else ~np.isnan(values)
+
+
+def _data_rows(header: Header, body: pd.DataFrame, filled: Bools) -> Bools:
+    """Which rows are neither empty, a comment, the header again, nor a closing note."""
+    counts, width = np.count_nonzero(filled, axis=1), _width(header.names)
+    data = counts > 0
+    again = np.flatnonzero(counts == width)  # joined files repeat their header
+    for position, name in enumerate(header.names):
+        again = again[body[position].to_numpy()[again] == name] if name else again
+    data[again] = False
+    start = next(i for i in body.columns if any(header.names[i : i + 1]) or filled[:, i].any())
+    if (first := body[start].to_numpy()).dtype != object:
+        return data
+    width += header.short or not header.names[start]  # row names
+    # A row that fits the table is data, whatever it starts with.
+    for row in np.flatnonzero((counts > width) | ((counts == 1) & (width > 1))):
+        data[row] &= not _PROSE.match(first[row])
+    # Closing notes are one piece of text a line, set off by an empty line or a mark.
+    rows = np.flatnonzero(data)
+    end = len(rows)
+    while end > 1 and width > 1 and counts[rows[end - 1]] == 1 and first[rows[end - 1]]:
+        end -= 1
+    if len(notes := first[rows[end:]]) and not any(map(is_number, notes)):
+        apart = rows[end] > rows[end - 1] + 1
+        data[rows[end:]] = not (apart or all(note.startswith(("#", "```")) for note in notes))
+    return data
