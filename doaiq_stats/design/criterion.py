@@ -33,7 +33,13 @@ def maxpro_criterion(design: pd.DataFrame | Floats, space: Space | None = None) 
 
 def with_space(design: pd.DataFrame | Floats, space: Space | None) -> tuple[pd.DataFrame, Space]:
     """The design as a table, with its space: the unit cube, unless one is given."""
-    table = pd.DataFrame(design)
+    try:
+        table = pd.DataFrame(design)
+    except ValueError:
+        raise InputError(
+            "A design is a DataFrame or 2-D array with one row a run, and several are a dict of "
+            f"them by name; got this {type(design).__name__}."
+        ) from None
     if space is not None:
         space = check_space(space)
         if not isinstance(design, pd.DataFrame) and table.shape[1] == len(space.columns):

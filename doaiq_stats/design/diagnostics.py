@@ -2,7 +2,6 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass
-from itertools import combinations
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -11,9 +10,9 @@ import pandas as pd
 from doaiq_stats._core.arrays import Floats
 from doaiq_stats._core.errors import InputError
 from doaiq_stats._core.result import Result
-from doaiq_stats._core.seeds import RandomState, generator, root_seed
+from doaiq_stats._core.seeds import RandomState, generator
 from doaiq_stats.design.criterion import criterion_on_unit_scale, with_space
-from doaiq_stats.design.distances import coordinates, nearest_distances
+from doaiq_stats.design.distances import closest_in_planes, coordinates, nearest_distances
 from doaiq_stats.design.space import Space
 
 if TYPE_CHECKING:
@@ -81,7 +80,7 @@ def compare_designs(
     'maxpro'
     """
     tables, space = named_designs(designs, space)
-    probes = coordinates(space.draw(_PROBES, generator(root_seed(random_state))), space)
+    probes = coordinates(space.draw(_PROBES, generator(random_state)), space)
     measures, projections = [], []
     for name, table in tables.items():
         unit = space.encode(table, what=f"design {name!r}")
@@ -117,17 +116,16 @@ def named_designs(designs: Any, space: Space | None) -> tuple[dict[str, pd.DataF
 
 def _projections(unit: Floats, space: Space) -> tuple[pd.DataFrame, dict[str, Any]]:
     """Each pair of continuous columns, worst first, and the worst 1-D and 2-D projections."""
-    names = space.columns
-    continuous = np.flatnonzero(space.varies & (space.offsets == 0))
-    rows = [
-        (names[first], names[second], nearest_distances(unit[:, [first, second]]).min())
-        for first, second in combinations(continuous, 2)
-    ]
-    pairs = pd.DataFrame(rows, columns=["first", "second", "distance"]).sort_values("distance")
+    continuous = space.varies & (space.offsets == 0)
+    names, columns = np.array(space.columns, dtype=object)[continuous], unit.T[continuous]
+    left, right = np.triu_indices(len(names), 1)
+    pairs = pd.DataFrame(
+        {"first": names[left], "second": names[right], "distance": closest_in_planes(columns)}
+    ).sort_values("distance")
     worst: dict[str, Any] = {}
-    if len(continuous):
-        gaps = np.diff(np.sort(unit[:, continuous], axis=0), axis=0).min(axis=0)
-        worst |= {"min_gap_1d": gaps.min(), "worst_1d": names[continuous[gaps.argmin()]]}
+    if len(names):
+        gaps = np.diff(np.sort(columns)).min(axis=1)
+        worst |= {"min_gap_1d": gaps.min(), "worst_1d": names[gaps.argmin()]}
     if len(pairs):
         first, second, distance = pairs.iloc[0]
         worst |= {"min_distance_2d": distance, "worst_2d": f"{first}, {second}"}

@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 
 from doaiq_stats._core.arrays import Floats
-from doaiq_stats._core.checks import finite_number, finite_values, whole_number
+from doaiq_stats._core.checks import finite_number, finite_values, positive_number, whole_number
 from doaiq_stats._core.errors import InputError, listing
 from doaiq_stats.design.factors import ROUNDING, Factor, check_name, refuse_outside
 
@@ -28,6 +28,8 @@ class Mixture(Factor):
     Each bound is one number for all, a list, or a dict by column. Equal bounds fix a component.
     A space-filling design pushes shares towards their bounds, so class shares need a floor.
 
+    With `total=100`, the columns and the bounds are in percent.
+
     >>> Mixture("share", 3, lower=0.01).columns
     ('share0', 'share1', 'share2')
     >>> Mixture(["sand", "clay", "silt"], upper={"clay": 0.4}).upper
@@ -38,6 +40,7 @@ class Mixture(Factor):
     components: tuple[str, ...]
     lower: tuple[float, ...]
     upper: tuple[float, ...]
+    total: float = 1.0
 
     def __init__(
         self,
@@ -45,9 +48,10 @@ class Mixture(Factor):
         components: int | Iterable[str] | None = None,
         *,
         lower: Bounds = 0.0,
-        upper: Bounds = 1.0,
+        upper: Bounds | None = None,
+        total: float = 1.0,
     ) -> None:
-        if components is None and not isinstance(name, str):
+        if components is None and isinstance(name, Iterable) and not isinstance(name, str):
             components = list(name)
             name = "+".join(map(str, components))
         check_name(name)
@@ -60,11 +64,17 @@ class Mixture(Factor):
             check_name(component)
         if len(self.components) < 2:
             raise InputError(f"Mixture {name!r} needs at least 2 components.")
+        # A stored study's fingerprint covers the attributes of any mixture that its response uses.
+        if (total := positive_number(total, f"The total of {name!r}")) != 1:
+            object.__setattr__(self, "total", total)
         object.__setattr__(self, "lower", self._per_component(lower, "lower", default=0.0))
-        object.__setattr__(self, "upper", self._per_component(upper, "upper", default=1.0))
+        object.__setattr__(self, "upper", self._per_component(upper, "upper", default=total))
         self._check_feasible()
 
-    def _per_component(self, bounds: Bounds, side: str, *, default: float) -> tuple[float, ...]:
+    def _per_component(
+        self, bounds: Bounds | None, side: str, *, default: float
+    ) -> tuple[float, ...]:
+        bounds = default if bounds is None else bounds
         if isinstance(bounds, Mapping | pd.Series):
             by_name = dict(bounds)
             if unknown := [key for key in by_name if key not in self.components]:
@@ -80,17 +90,17 @@ class Mixture(Factor):
 
     def _check_feasible(self) -> None:
         for component, lower, upper in zip(self.components, self.lower, self.upper, strict=True):
-            if not 0 <= lower <= upper <= 1:
+            if not 0 <= lower <= upper <= self.total:
                 raise InputError(
-                    f"The bounds of {component!r} must satisfy 0 <= lower <= upper <= 1; "
-                    f"got lower {lower:g} and upper {upper:g}."
+                    f"The bounds of {component!r} must satisfy 0 <= lower <= upper <= "
+                    f"{self.total:g}; got lower {lower:g} and upper {upper:g}."
                 )
         floor, ceiling = sum(self.lower), sum(self.upper)
-        if floor > 1 + _NO_ROOM or ceiling < 1 - _NO_ROOM:
-            side, total = ("lower", floor) if floor > 1 else ("upper", ceiling)
+        if floor / self.total > 1 + _NO_ROOM or ceiling / self.total < 1 - _NO_ROOM:
+            side, total = ("lower", floor) if floor > self.total else ("upper", ceiling)
             raise InputError(
                 f"Mixture {self.name!r} is infeasible: its {side} bounds sum to {total:.12g}, "
-                f"so the shares cannot sum to 1. Relax the {side} bounds."
+                f"so the shares cannot sum to {self.total:g}. Relax the {side} bounds."
             )
 
     @property
@@ -99,8 +109,8 @@ class Mixture(Factor):
 
     @cached_property
     def reachable(self) -> tuple[Floats, Floats]:
-        """Each component's least and greatest share, given the bounds of the others."""
-        lower, upper = np.array(self.lower), np.array(self.upper)
+        """Each component's least and greatest share of 1, given the bounds of the others."""
+        lower, upper = np.array([self.lower, self.upper]) / self.total
         return (
             np.clip(1 - (upper.sum() - upper), lower, upper),
             np.clip(1 - (lower.sum() - lower), lower, upper),
@@ -119,22 +129,24 @@ class Mixture(Factor):
         return lower + (upper - lower) * np.clip((1 - lower.sum()) / room if room else 0, 0, 1)
 
     def encode(self, table: pd.DataFrame, *, check_bounds: bool = True) -> Floats:
-        shares = np.column_stack([finite_values(table[column]) for column in self.components])
-        totals = shares.sum(axis=1)
-        if (wrong := abs(totals - 1) > _SUM_TOLERANCE).any():
+        amounts = np.column_stack([finite_values(table[column]) for column in self.components])
+        totals = amounts.sum(axis=1)
+        if (wrong := abs(totals / self.total - 1) > _SUM_TOLERANCE).any():
             raise InputError(
-                f"The shares of {self.name!r} must sum to 1, but sum to {totals[wrong][0]:.4g} "
-                f"in row {listing(table.index[wrong])}. Divide each row by its total."
+                f"The shares of {self.name!r} must sum to {self.total:g}, but sum to "
+                f"{totals[wrong][0]:.4g} in row {listing(table.index[wrong])}. Rescale those rows "
+                "or, if all have another sum, such as 100, give the Mixture that total=."
             )
         if check_bounds:
-            outside = abs(shares - np.clip(shares, self.lower, self.upper)) > ROUNDING
+            outside = abs(amounts - amounts.clip(self.lower, self.upper)) > ROUNDING * self.total
             for index in np.flatnonzero(outside.any(axis=0)):
                 column = table[self.components[index]]
                 refuse_outside(column, outside[:, index], self.lower[index], self.upper[index])
-        return shares
+        return amounts / self.total
 
     def decode(self, unit: Floats) -> dict[str, Any]:
-        return dict(zip(self.components, np.clip(unit, self.lower, self.upper).T, strict=True))
+        amounts = np.clip(unit * self.total, self.lower, self.upper)
+        return dict(zip(self.components, amounts.T, strict=True))
 
     def draw(self, count: int, rng: np.random.Generator) -> Floats:
         shares = np.tile(self.centre, (count, 1))

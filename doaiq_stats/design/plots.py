@@ -1,13 +1,17 @@
 """Pictures of designs."""
 
 from collections.abc import Mapping, Sequence
+from math import ceil
+from textwrap import fill
 from typing import Any, Literal, TypeAlias
 
 import numpy as np
 import pandas as pd
 from matplotlib.figure import Figure
+from matplotlib.ticker import LogLocator
 
 from doaiq_stats._core.arrays import Floats
+from doaiq_stats._core.checks import as_names
 from doaiq_stats._core.errors import InputError, listing
 from doaiq_stats._core.plotting import GREY, panels, plain
 from doaiq_stats._core.writing import format_number
@@ -18,6 +22,9 @@ from doaiq_stats.design.space import Space
 Designs: TypeAlias = pd.DataFrame | Mapping[str, pd.DataFrame]
 
 _PAIRS_COLUMNS = 6
+_LETTER, _LINE, _PAGE = 0.075, 0.17, 9.0  # inches
+_LONGEST_LEVEL = 24
+_CORNER_LETTERS = 16
 _CORNERS = np.array([[0, 0], [1, 0], [0.5, np.sqrt(0.75)]])
 
 
@@ -33,9 +40,14 @@ def plot_pairs(
         turn = {name: space[name].columns.index(name) for name in space.columns}
         shown = sorted(turn, key=turn.__getitem__)[:_PAIRS_COLUMNS]
         columns = [name for name in space.columns if name in shown]
+    if not (columns := as_names(columns)) or set(columns) - set(space.columns):
+        raise InputError(f"Name columns among {listing(space.columns)}; got {columns}.")
     size = max(len(columns) - 1, 1)
-    side = max(1.5, 3.5 / size)
-    with panels(size, size, size=(side, side), sharex="col", sharey="row") as (figure, axes):
+    levels = [f.levels for c in columns if isinstance(f := space[c], Categorical)]
+    side = max(1.5, 3.5 / size, min(_LINE * max(map(len, levels), default=0), _PAGE / size))
+    margin = _LETTER * max((len(_shortened(level)) for own in levels for level in own), default=0)
+    inches = side + margin / size
+    with panels(size, size, size=(inches, inches), sharex="col", sharey="row") as (figure, axes):
         for (row, column), axis in np.ndenumerate(axes):
             if column > row:
                 axis.set_visible(False)
@@ -44,12 +56,42 @@ def plot_pairs(
             for name, table in tables.items():
                 x, y = positions(table, space, across), positions(table, space, up)
                 axis.scatter(x, y, s=7, alpha=0.75, linewidths=0, label=plain(name))
-            label_axis(axis, "x", space, across)
-            label_axis(axis, "y", space, up)
+            # Axes are shared, so the outer panels set them up for all.
+            if row == size - 1:
+                _label_narrow_axis(axis, "x", space, across, side)
+            if column == 0:
+                _label_narrow_axis(axis, "y", space, up, side)
             axis.label_outer()
         if len(tables) > 1:
             figure.legend(*axes[0, 0].get_legend_handles_labels(), loc="outside upper right")
     return figure
+
+
+def _label_narrow_axis(
+    axis: Any, side: Literal["x", "y"], space: Space, column: str, inches: float
+) -> None:
+    """`label_axis`, with the name wrapped and only as many ticks as there is room for."""
+    label_axis(axis, side, space, column)
+    factor, ticks = space[column], getattr(axis, f"{side}axis")
+    letters = int(0.85 * inches / _LETTER)
+    ticks.set_label_text(plain(fill(_shortened(column, 3 * letters), letters)))
+    if isinstance(factor, Categorical):
+        step = ceil(len(factor.levels) / round(inches / _LINE))
+        labels = [plain(_shortened(level)) for level in factor.levels]
+        ticks.set_ticks(range(0, len(labels), step), labels[::step])
+        if ticks.get_ticklabels()[0].get_rotation():  # upright labels pack closest
+            axis.tick_params("x", rotation=90)
+    elif ticks.get_scale() == "log":
+        if isinstance(ticks.get_major_locator(), LogLocator):
+            axis.locator_params(side, numticks=int(2 * inches))
+    elif side == "x":
+        axis.locator_params(side, nbins=int(1.5 * inches))
+
+
+def _shortened(name: object, most: int = _LONGEST_LEVEL) -> str:
+    """A long name without its middle, since names mostly differ at one end."""
+    text, half = str(name), most // 2
+    return f"{text[: half - 1]}…{text[-half:]}" if len(text) > most else text
 
 
 def plot_ternary(
@@ -74,9 +116,10 @@ def plot_ternary(
             shares = shares[shares.any(axis=1)]
             axis.fill(*_CORNERS.T, fill=False, edgecolor=GREY)
             axis.scatter(*(shares / shares.sum(axis=1, keepdims=True) @ _CORNERS).T, s=12)
-            for label, (x, y), lift in zip(labels, _CORNERS, (-0.07, -0.07, 0.05), strict=True):
-                axis.text(x, y + lift, plain(label), ha="center", va="center")
-            axis.set(aspect="equal", xlim=(-0.12, 1.12), ylim=(-0.12, 1.0))
+            for label, (x, y), lift in zip(labels, _CORNERS, (-0.04, -0.04, 0.03), strict=True):
+                text = plain(fill(_shortened(label, 2 * _CORNER_LETTERS), _CORNER_LETTERS))
+                axis.text(x, y + lift, text, ha="center", va="bottom" if y else "top")
+            axis.set(aspect="equal", xlim=(-0.12, 1.12), ylim=(-0.12, 1.06))
             axis.set_title(plain(name) if len(tables) > 1 else "")
             axis.set_axis_off()
     return figure
@@ -86,7 +129,7 @@ def positions(table: pd.DataFrame, space: Space, column: str) -> Floats:
     """Where a column's values fall on an axis that `label_axis` has set up."""
     factor = space[column]
     unit = factor.encode(table, check_bounds=False)[:, factor.columns.index(column)]
-    return table[column].to_numpy(float) if isinstance(factor, Interval) else unit
+    return unit if isinstance(factor, Categorical) else table[column].to_numpy(float)
 
 
 def label_axis(axis: Any, side: Literal["x", "y"], space: Space, column: str) -> None:

@@ -120,7 +120,7 @@ def _from_pseudo(mixture: Mixture, pseudo: Floats) -> Floats:
 
 
 def _too_high(mixture: Mixture, shares: Floats) -> np.ndarray:
-    return (shares > np.array(mixture.upper) + 1e-13).any(axis=1)
+    return (shares > np.array(mixture.upper) / mixture.total + 1e-13).any(axis=1)
 
 
 def _whole_design(mixture: Mixture, pseudo: Floats) -> pd.DataFrame:

@@ -85,7 +85,7 @@ class Space(Result):
     ) -> Floats:
         """Check `table` against the space and return it on the unit scale, (rows, columns).
 
-        Intervals run from 0 to 1, shares stay as they are, and levels become their positions.
+        Intervals run from 0 to 1, shares sum to 1, and levels become their positions.
         """
         require_columns(table, self.columns, what=what)
         return np.hstack([factor.encode(table, check_bounds=check_bounds) for factor in self])

@@ -9,6 +9,9 @@ from doaiq_stats.design.factors import Categorical, Factor, Integer
 from doaiq_stats.design.mixture import Mixture
 from doaiq_stats.design.space import Space
 
+_EVEN = np.linspace(0, 1, 4097)
+_ARCSINE = np.sin(_EVEN * np.pi / 2) ** 2
+
 
 def starting_design(
     space: Space, runs: int, existing: Floats, *, latin: bool, rng: np.random.Generator
@@ -48,9 +51,8 @@ def _levels(
         occupied = np.clip((taken * strata).astype(int), 0, strata - 1)
         empty = np.setdiff1d(np.arange(strata), occupied)
         return (rng.choice(empty, runs, replace=False) + 0.5) / strata
-    grid = np.linspace(0, 1, 4097)
-    warped = (1 - crowding) * grid + crowding * np.sin(grid * np.pi / 2) ** 2
-    return np.interp(_fill_gaps(runs, np.interp(taken, warped, grid)), grid, warped)
+    warped = (1 - crowding) * _EVEN + crowding * _ARCSINE
+    return np.interp(_fill_gaps(runs, np.interp(taken, warped, _EVEN)), _EVEN, warped)
 
 
 def _crowding(runs: int, columns: int) -> float:

@@ -1,11 +1,13 @@
 from io import BytesIO
+from itertools import combinations
 
 import numpy as np
 import pandas as pd
 import pytest
-from scipy.spatial.distance import pdist, squareform
+from scipy.spatial.distance import cdist, pdist, squareform
 
 import doaiq_stats as dq
+from doaiq_stats.design.distances import nearest_distances
 from doaiq_stats.design.plots import plot_pairs, plot_ternary
 
 
@@ -46,3 +48,42 @@ def test_plots_show_every_run_and_keep_names_as_text():
         counts = {len(dots.get_offsets()) for axis in figure.axes for dots in axis.collections}
         assert counts == {9, 7}
     assert plot_pairs(designs["ours"], space, columns=["x0", "data"]).axes[0].get_ylabel() == "data"
+
+
+@pytest.mark.parametrize("levels", [None, 30, 2])
+def test_many_columns_match_brute_force(levels):
+    x = np.random.default_rng(1).random((260, 9))
+    if levels:
+        x[:, :5] = np.floor(x[:, :5] * levels) / levels
+    probes = np.random.default_rng(2).random((500, 9))
+    within = squareform(pdist(x)) + 9 * np.eye(len(x))
+    np.testing.assert_allclose(nearest_distances(x), within.min(axis=1))
+    np.testing.assert_allclose(nearest_distances(x, probes), cdist(probes, x).min(axis=1))
+    for first, second, distance in dq.diagnose_design(x).projections.to_numpy()[:, 1:]:
+        assert distance == pytest.approx(pdist(x[:, [int(first), int(second)]]).min())
+
+
+def test_long_names_and_many_levels_do_not_overlap():
+    space = dq.Space(
+        dq.Categorical("the backbone " * 5, [f"{'transformer-' * 5}{i}" for i in range(40)]),
+        dq.Continuous("learning_rate_" * 4, 1e-9, 1, log=True),
+        dq.Integer("training_tokens_" * 3, 100_000, 900_000),
+        dq.Categorical("country", [f"c{i}" for i in range(90)]),
+    )
+    figure = plot_pairs(space.sample(30, random_state=0), space)
+    figure.draw_without_rendering()
+    boxes = []
+    for side in [side for a in figure.axes if a.get_visible() for side in (a.xaxis, a.yaxis)]:
+        low, high = side.get_view_interval()
+        ticks = zip(side.get_ticklocs(), side.get_ticklabels(), strict=False)
+        texts = [side.label, *[text for at, text in ticks if low <= at <= high]]
+        boxes += [text.get_window_extent() for text in texts if text.get_text()]
+    assert len(boxes) > 30
+    assert not any(first.overlaps(second) for first, second in combinations(boxes, 2))
+    with pytest.raises(dq.InputError, match="Name columns among"):
+        plot_pairs(space.sample(3), space, columns=["city"])
+
+
+def test_a_list_of_designs_is_refused():
+    with pytest.raises(dq.InputError, match="several are a dict"):
+        dq.compare_designs([np.eye(3), np.eye(3)])

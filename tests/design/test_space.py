@@ -73,3 +73,16 @@ def test_a_bounded_mixture_is_sampled_as_rejection_would():
     rejected = plain[((plain >= 0.02) & (plain <= upper)).all(axis=1)]
     for index, column in enumerate(ours):
         assert stats.ks_2samp(ours[column], rejected[:, index]).pvalue > 0.001
+
+
+def test_a_mixture_in_percent_is_the_same_mixture():
+    shares = dq.Space(dq.Mixture("x", 3, lower=0.125, upper={"x0": 0.5}))
+    percent = dq.Space(dq.Mixture("x", 3, lower=12.5, upper={"x0": 50}, total=100))
+    design = dq.maxpro_design(percent, 12, random_state=0)
+    np.testing.assert_allclose(design, 100 * dq.maxpro_design(shares, 12, random_state=0))
+    np.testing.assert_allclose(percent.encode(design), design / 100)
+    assert dq.Space.from_records(json.loads(json.dumps(percent.to_records()))) == percent
+    with pytest.raises(dq.InputError, match=r"sum to 100 in row .* total="):
+        shares.encode(design)
+    with pytest.raises(dq.InputError, match=r"must lie from 12\.5 to 50, but has 60"):
+        percent.encode(pd.DataFrame({"x0": [60], "x1": [20], "x2": [20]}))
