@@ -6,9 +6,11 @@ import numpy as np
 import pandas as pd
 from pandas.api.types import pandas_dtype
 
+from doaiq_stats._core.errors import InputError
 from r_bridge.vectors import NA_INTEGER, RObject, Vector, other_sides_zone
 
 _SECONDS = {"secs": 1, "mins": 60, "hours": 3600, "days": 86_400, "weeks": 604_800}
+_MOST_SECONDS = 2**63 / 1e6
 
 
 def from_r(vector: Vector) -> Any:
@@ -71,14 +73,29 @@ def _column(vector: Vector) -> pd.Series:
     if "Date" in classes:
         return epoch + _durations(column, "days")
     if "POSIXct" in classes:
-        zone = other_sides_zone(next(iter(vector.attribute("tzone")), "") or "UTC")
-        return (epoch + _durations(column, "secs")).dt.tz_localize("UTC").dt.tz_convert(zone)
+        zone = next(iter(vector.attribute("tzone")), "") or "UTC"
+        return _in_zone(epoch + _durations(column, "secs"), zone)
     return column
+
+
+def _in_zone(times: pd.Series, zone: str) -> pd.Series:
+    try:
+        return times.dt.tz_localize("UTC").dt.tz_convert(other_sides_zone(zone))
+    except (KeyError, ValueError, OSError):
+        raise InputError(
+            f"R's times have the time zone {zone!r}, which pandas does not know. In R, set "
+            'attr(times, "tzone") to a name from OlsonNames(), such as "Europe/Paris".'
+        ) from None
 
 
 def _durations(column: pd.Series, unit: str) -> pd.Series:
     """In microseconds, which is as fine as a double can tell today's times apart."""
     seconds = column.astype(float).to_numpy() * _SECONDS[unit]
+    if (beyond := abs(seconds) > _MOST_SECONDS).any():
+        raise InputError(
+            f"R has a date or duration of {column[beyond].iloc[0]:g} {unit}, which pandas cannot "
+            "hold. In R, set it to NA."
+        )
     fraction, whole = np.modf(seconds)
     return pd.Series(whole.astype("m8[s]") + np.rint(fraction * 1e6).astype("m8[us]"))
 

@@ -2,13 +2,19 @@
 
 from collections.abc import Hashable, Sequence
 from dataclasses import dataclass
-from typing import Literal
+from typing import Any, Literal
 
 import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 
-from doaiq_stats._core.checks import finite_values, one_of, require_columns, require_complete
+from doaiq_stats._core.checks import (
+    as_names,
+    finite_values,
+    one_of,
+    require_columns,
+    require_complete,
+)
 from doaiq_stats._core.errors import InputError
 from doaiq_stats._core.result import Result
 from r_bridge.calls import Answer, Script
@@ -51,8 +57,8 @@ def lmer(
     *,
     value: Hashable,
     unit: Hashable,
-    fixed: Sequence[Hashable] = (),
-    random: Sequence[Hashable] = (),
+    fixed: Sequence[Any] = (),
+    random: Sequence[Any] = (),
     intercept: bool = True,
     covariance: Literal["unstructured", "diagonal"] = "unstructured",
     reml: bool = True,
@@ -71,7 +77,7 @@ def lmer(
     1743.6
     """
     one_of(covariance, "covariance", ["unstructured", "diagonal"])
-    fixed, random = ([names] if isinstance(names, str) else names for names in (fixed, random))
+    fixed, random = as_names(fixed), as_names(random)
     require_columns(data, [value, unit, *fixed, *random], what="the data")
     require_complete(data[unit])
     x, z = (_regressors(data, names, intercept=intercept) for names in (fixed, random))

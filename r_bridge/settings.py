@@ -17,11 +17,12 @@ def new_settings(fit: Any, data: Any) -> pd.DataFrame:
 
 
 def natural_columns(table: pd.DataFrame, space: Space) -> pd.DataFrame:
-    """The space's columns in order: numbers as they are, and factors with the space's levels."""
+    """The space's columns in order: intervals as they are, shares of 1, and the space's levels."""
     unit = space.encode(table, what="the settings", check_bounds=False)
     decoded = space.decode(unit)
-    numbers = [name for name in space.columns if not isinstance(space[name], Categorical)]
-    decoded[numbers] = pd.DataFrame({name: finite_values(table[name]) for name in numbers})
+    for name, encoded in zip(space.columns, unit.T, strict=True):
+        if not isinstance(factor := space[name], Categorical):
+            decoded[name] = encoded if isinstance(factor, Mixture) else finite_values(table[name])
     return decoded
 
 

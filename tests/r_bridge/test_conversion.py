@@ -214,3 +214,14 @@ def test_refusals_name_the_zone_and_the_index():
 def test_a_pivot_keeps_the_name_of_its_columns():
     table = pd.DataFrame({"a": [1.0], "b": [2.0]}).rename_axis(columns="arm")
     assert_frame_equal(evaluate("x", x=table).value, table)
+
+
+@pytest.mark.parametrize("zone", ["Mars/Olympus", "CEST", "Europe", "../x"])
+def test_an_unknown_time_zone_is_named(zone):
+    with pytest.raises(dq.InputError, match=f"time zone '{zone}', which pandas"):
+        evaluate(".POSIXct(0, zone)", zone=zone)
+
+
+def test_an_infinite_date_is_refused():
+    with pytest.raises(dq.InputError, match="duration of inf days"):
+        evaluate(".Date(c(1, Inf))")
