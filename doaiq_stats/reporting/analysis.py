@@ -2,7 +2,6 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from typing import Literal
 
 import pandas as pd
 
@@ -10,7 +9,8 @@ from doaiq_stats._core.checks import as_names, finite_values, one_of, require_co
 from doaiq_stats._core.errors import InputError, in_words, listing
 from doaiq_stats._core.result import Result
 from doaiq_stats.design.space import Space, check_space
-from doaiq_stats.reporting.answers import Answers, answer
+from doaiq_stats.reporting.answers import Answers, Goal, answer
+from doaiq_stats.reporting.bounds import Bounds, bounds_of
 from doaiq_stats.reporting.findings import response_findings
 from doaiq_stats.study import Study
 from doaiq_stats.surrogate.paired import PairedDifference, paired_difference
@@ -65,15 +65,21 @@ class Analysis(Result):
     def notes(self) -> list[str]:
         return self.overview() + [line for lines in self.findings().values() for line in lines]
 
+    def parts(self) -> list[Result]:
+        from doaiq_stats.reporting.analysis_sections import analysis_sections
+
+        return [*analysis_sections(self)]
+
 
 def analyze(
     runs: Study | pd.DataFrame,
     responses: str | Sequence[str] | None = None,
     *,
     space: Space | None = None,
-    goal: Literal["maximize", "minimize"] | None = None,
+    goal: Goal | None = None,
     over: Sequence[str] = (),
     baselines: Mapping[str, str] | None = None,
+    bounds: Mapping[str, Bounds | None] | None = None,
 ) -> Analysis:
     """Fit and validate a surrogate for each response, and put what it shows into words.
 
@@ -90,10 +96,17 @@ def analyze(
         found on average over these, and in the worst case.
     baselines
         For a response, another that holds what doing nothing would score.
+    bounds
+        For a response, its limits, such as (0, 1), which its effects, optima and their intervals
+        then keep to. One named like an accuracy, recall, F1 or AUC has those of a proportion or a
+        percentage, unless it is given None.
     """
     one_of(goal, "goal", [None, "maximize", "minimize"])
-    named = as_names(responses or [])
-    over = as_names(over)
+    named = as_names([] if responses is None else responses)
+    over, baselines, bounds = as_names(over), baselines or {}, bounds or {}
+    for option, given in (("baselines", baselines), ("bounds", bounds)):
+        if not isinstance(given, Mapping):
+            raise InputError(f"Pass {option} as a dict, with responses for keys; got {given!r}.")
     if isinstance(runs, Study):
         study, space, table = runs, runs.space, runs.results()
         usable, every = table[table.status == "ok"], runs.response_names(table)
@@ -111,16 +124,20 @@ def analyze(
         space[name]
     answers, skipped, paired = {}, {}, {}
     if len(usable):
-        require_columns(usable, [*named, *(baselines or {}).values()], what="the results")
+        require_columns(
+            usable, [*named, *baselines, *baselines.values(), *bounds], what="the results"
+        )
+        usable = usable.assign(**{name: _numbers(usable[name]) for name in baselines.values()})
         for name in named or every[:_MODELLED_BY_DEFAULT]:
+            limits = bounds_of(usable[name].dropna(), bounds)
             try:
                 if study and study.paired:
                     paired[name] = paired_difference(study, name)
-                answers[name] = answer(usable, space, name, goal, over)
+                answers[name] = answer(usable, space, name, goal, over, limits)
             except InputError as error:
                 skipped[name] = str(error)
     ordered = list(dict.fromkeys([*named, *every]))
-    return Analysis(study, space, table, usable, ordered, answers, skipped, baselines or {}, paired)
+    return Analysis(study, space, table, usable, ordered, answers, skipped, baselines, paired)
 
 
 def _numbers(column: pd.Series) -> pd.Series:

@@ -1,12 +1,10 @@
 """The layout of an analysis on the page."""
 
-from dataclasses import replace
-
 from doaiq_stats.design.plots import plot_pairs
 from doaiq_stats.reporting.analysis import Analysis
 from doaiq_stats.reporting.answers import Answers
 from doaiq_stats.reporting.run_plots import plot_against_factors
-from doaiq_stats.reporting.sections import Section, section_of
+from doaiq_stats.reporting.sections import Section
 from doaiq_stats.study import Study
 
 _MOST_RESPONSES_PLOTTED = 12
@@ -22,7 +20,7 @@ def analysis_sections(analysis: Analysis) -> list[Section]:
         _design(analysis),
         _runs(analysis),
         *[
-            replace(section_of(result), title=f"Paired comparison of {name}")
+            Section.of(result, f"Paired comparison of {name}")
             for name, result in analysis.paired.items()
         ],
         *[_surrogate(name, answers) for name, answers in analysis.answers.items()],
@@ -39,7 +37,7 @@ def _design(analysis: Analysis) -> Section:
         text += f", each run {'once' if study.replicates == 1 else f'{study.replicates} times'}"
     shown = design.sample(min(len(design), _MOST_DOTS), random_state=0)
     figures = [plot_pairs(shown, space)] if len(space.columns) > 1 else []
-    return Section("Design", [f"{text}."], figures=figures, table=space.tidy())
+    return Section("Design", [f"{text}."], pictures=figures, table=space.tidy())
 
 
 def _runs(analysis: Analysis) -> Section:
@@ -52,14 +50,14 @@ def _runs(analysis: Analysis) -> Section:
         if name in analysis.usable and analysis.usable[name].notna().any():
             figure = plot_against_factors(analysis.usable, analysis.space, name)
             secondary = bool(analysis.answers) and name not in analysis.answers
-            section.children.append(Section(name, figures=[figure], folded=secondary))
+            section.children.append(Section(name, pictures=[figure], folded=secondary))
     return section
 
 
 def _surrogate(name: str, answers: Answers) -> Section:
     said = [answers.sobol, answers.effects, answers.interaction, *answers.optima, answers.region]
     results = [answers.validation, *(said if answers.predictive else [])]
-    children = [section_of(result) for result in results if result]
+    children = [Section.of(result) for result in results if result]
     gp = answers.gp
     children.append(Section("The fitted model", gp.notes(), table=gp.summary_table(), folded=True))
     return Section(f"Surrogate of {name}", gp.notes()[:2], children=children)
@@ -78,7 +76,7 @@ def _failures(analysis: Analysis) -> Section:
         ],
     )
     groups = {"succeeded": analysis.usable.head(_MOST_DOTS), "failed": failed.head(_MOST_DOTS)}
-    section.figures = [plot_pairs(groups, space)]
+    section.pictures = [plot_pairs(groups, space)]
     if analysis.study:
         log = analysis.study.log().dropna(subset="error")
         causes = log.groupby("error").agg(

@@ -1,13 +1,15 @@
 """Everything that a report says about one response."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from typing import Literal
 
 import numpy as np
 import pandas as pd
 
 from doaiq_stats._core.errors import InputError
 from doaiq_stats.design import Mixture, Space
+from doaiq_stats.reporting.bounds import Bounds, clipped, logit_bounds
 from doaiq_stats.surrogate import AdditiveGP
 from doaiq_stats.surrogate.effects import Interaction, MainEffects
 from doaiq_stats.surrogate.holdout import NOVELTIES, SURROGATE, Validation
@@ -16,6 +18,8 @@ from doaiq_stats.surrogate.optimum import BestSettings
 from doaiq_stats.surrogate.region import Region
 from doaiq_stats.surrogate.sensitivity import SobolIndices
 
+Goal = Literal["maximize", "minimize"]
+
 _LEAST_SETTINGS = 8
 _LEAST_SKILL = 0.05  # as a share of the response's variance
 _MOST_SCATTERED_SETTINGS = 1500
@@ -23,6 +27,8 @@ _MOST_SCATTERED_SETTINGS = 1500
 
 @dataclass(frozen=True, eq=False)
 class Answers:
+    goal: Goal | None
+    bounds: Bounds | None
     gp: AdditiveGP
     validation: Validation
     sobol: SobolIndices
@@ -44,7 +50,12 @@ class Answers:
 
 
 def answer(
-    runs: pd.DataFrame, space: Space, response: str, goal: str | None, over: Sequence[str]
+    runs: pd.DataFrame,
+    space: Space,
+    response: str,
+    goal: Goal | None,
+    over: Sequence[str],
+    bounds: Bounds | None,
 ) -> Answers:
     """Fit, validate and question a surrogate; raises InputError if the runs cannot support one."""
     runs = runs.dropna(subset=response)
@@ -58,7 +69,7 @@ def answer(
         runs = runs[
             np.random.default_rng(0).permutation(len(examples))[setting] < _MOST_SCATTERED_SETTINGS
         ]
-    gp = AdditiveGP(space).fit(runs, response)
+    gp = AdditiveGP(space, bounds=logit_bounds(runs[response], bounds)).fit(runs, response)
     validation = gp.validate(new=NOVELTIES[:1] if gp.surface_.training.exhausted else NOVELTIES[1:])
     sobol, effects = gp.sobol(), gp.main_effects()
     leading = [name for name in sobol.indices.factor if not isinstance(space[name], Mixture)][:2]
@@ -66,11 +77,16 @@ def answer(
         optima = [gp.best_settings("maximize", over=over), gp.best_settings("minimize", over=over)]
     else:
         cases = [False, True] if over else [False]
-        optima = [gp.best_settings(goal, over=over, worst_case=case) for case in cases]  # type: ignore[arg-type]
+        optima = [gp.best_settings(goal, over=over, worst_case=case) for case in cases]
     typical = _rounded(gp.y_.median(), gp.y_.std())
     region = gp.region(below=typical) if goal == "minimize" else gp.region(above=typical)
     interaction = gp.interaction(*leading) if len(leading) == 2 else None
-    return Answers(gp, validation, sobol, effects, interaction, optima, region)
+    if bounds:
+        effects = replace(effects, curves=clipped(effects.curves, bounds))
+        optima = [replace(best, value=clipped(best.value, bounds)) for best in optima]
+        if interaction:
+            interaction = replace(interaction, estimates=clipped(interaction.estimates, bounds))
+    return Answers(goal, bounds, gp, validation, sobol, effects, interaction, optima, region)
 
 
 def _rounded(value: float, spread: float) -> float:

@@ -24,9 +24,10 @@ def response_findings(runs: pd.DataFrame, answers: Answers, baseline: str | None
         f"{name} averaged {y.mean():{form}}, and ranged from {y.min():{form}} to {y.max():{form}}."
     ]
     if baseline:
+        better = y < runs[baseline] if answers.goal == "minimize" else y > runs[baseline]
         lines[0] += (
             f" It beat {baseline} (mean {runs[baseline].mean():{form}}) in "
-            f"{(y > runs[baseline]).mean():.0%} of the runs."
+            f"{better.mean():.0%} of the runs."
         )
     if missing:
         lines[0] += f" It is missing in {missing:,} further runs, which are left out."
@@ -102,4 +103,7 @@ def _trust(answers: Answers) -> str:
     line = f"At held-out {new} the surrogate's error (RMSE) is {errors.rmse[SURROGATE]:.3g}"
     if "linear" in errors.index:
         line += f", against {errors.rmse['linear']:.3g} for a linear model"
-    return f"{line}, and its 95% intervals hold {errors.coverage[SURROGATE]:.0%} of the runs."
+    line += f", and its 95% intervals hold {errors.coverage[SURROGATE]:.0%} of the runs."
+    if bounds := answers.bounds:
+        line += f" The response is taken to lie from {bounds[0]:g} to {bounds[1]:g}."
+    return line

@@ -14,9 +14,7 @@ from matplotlib.figure import Figure
 from doaiq_stats import __version__
 from doaiq_stats._core.errors import InputError
 from doaiq_stats._core.result import Result, html_table
-from doaiq_stats.reporting.analysis import Analysis, analyze
-from doaiq_stats.reporting.analysis_sections import analysis_sections
-from doaiq_stats.reporting.sections import Section, section_of
+from doaiq_stats.reporting.sections import Section
 from doaiq_stats.study import Study
 
 _MOST_ROWS = 200
@@ -57,16 +55,17 @@ def report(
 
 def _sections(result: Any) -> list[Section]:
     if isinstance(result, Study):
+        from doaiq_stats.reporting.analysis import analyze  # only this needs scikit-learn
+
         result = analyze(result)
-    if isinstance(result, Analysis):
-        return analysis_sections(result)
     if isinstance(result, Result):
-        return [section_of(part) for part in result.parts()]
-    if isinstance(result, pd.DataFrame):
+        return [Section.of(part) for part in result.parts()]
+    if isinstance(result, pd.DataFrame | pd.Series):
         labelled = any(result.index.names) or result.index.dtype.kind != "i"
-        return [Section("Table", table=result.reset_index() if labelled else result)]
+        table = pd.DataFrame(result).reset_index(drop=not labelled, allow_duplicates=True)
+        return [Section("Table", table=table)]
     if isinstance(result, Figure):
-        return [Section(result.get_suptitle() or "Figure", figures=[result])]
+        return [Section(result.get_suptitle() or "Figure", pictures=[result])]
     raise InputError(
         f"A report takes results, DataFrames and figures, not {type(result).__name__}. "
         "The file's name goes in path=."

@@ -1,29 +1,42 @@
 """The pieces of a page."""
 
 from dataclasses import dataclass, field
+from typing import TYPE_CHECKING
 
 import pandas as pd
-from matplotlib.figure import Figure
 
 from doaiq_stats._core.result import Result
 
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
 
-@dataclass
-class Section:
+
+@dataclass(repr=False, eq=False)
+class Section(Result):
     """A heading and what stands under it. All text is plain; the page escapes it."""
 
-    title: str
+    heading: str
     paragraphs: list[str] = field(default_factory=list)
     bullets: list[str] = field(default_factory=list)
-    figures: list[Figure] = field(default_factory=list)
-    table: pd.DataFrame | None = None
+    pictures: list["Figure"] = field(default_factory=list)
+    table: pd.DataFrame = field(default_factory=pd.DataFrame)
     verbatim: list[str] = field(default_factory=list)
     children: list["Section"] = field(default_factory=list)
     folded: bool = False
 
+    title = "Section of a report"
 
-def section_of(result: Result) -> Section:
-    """Any result, as its own methods describe it."""
-    return Section(
-        result.title, result.notes(), figures=result.figures(), table=result.summary_table()
-    )
+    @classmethod
+    def of(cls, result: Result, heading: str | None = None, *, plots: bool = True) -> "Section":
+        """Any result, as its own methods describe it."""
+        if isinstance(result, Section):
+            return result
+        pictures = result.figures() if plots else []
+        table = result.summary_table()
+        return cls(heading or result.title, result.notes(), pictures=pictures, table=table)
+
+    def tidy(self) -> pd.DataFrame:
+        return self.table
+
+    def notes(self) -> list[str]:
+        return self.paragraphs + self.bullets

@@ -13,6 +13,7 @@ from numpy.typing import NDArray
 from doaiq_stats._core.checks import one_of
 from doaiq_stats._core.result import Result
 from doaiq_stats.datasets.images import Images
+from doaiq_stats.reporting.sections import Section
 from doaiq_stats.responses.architectures import LOSSES
 from doaiq_stats.risk import compare_risk, silhouette, silhouette_split, split_agreement
 from doaiq_stats.risk.agreement import SplitAgreement
@@ -20,13 +21,20 @@ from doaiq_stats.risk.comparison_result import RiskComparison
 from doaiq_stats.risk.difficulty import DifficultySplit
 from doaiq_stats.risk.entropy import BINS
 from doaiq_stats.study import Study
-from doaiq_stats.workflows.risk_runs import FIGURES, TEST_SETS, ArrayFolder, rows_of_test_sets
+from doaiq_stats.workflows.risk_runs import (
+    FIGURES,
+    TEST_SETS,
+    ArrayFolder,
+    common_size,
+    rows_of_test_sets,
+)
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
 _TRAINING_SETS = ("original", "easy")
-_CELL = ["network", "loss", "training", "test", "epochs"]
+_FACTORS = ["network", "loss", "training"]
+_CELL = [*_FACTORS, "test", "epochs"]
 # The training and test sets of the rows of the paper's Table 2.
 _PAPER_ROWS = [*(("original", test) for test in TEST_SETS), ("easy", "difficult")]
 
@@ -39,6 +47,7 @@ class RiskGrid(Result):
     training_split: DifficultySplit
     test_split: DifficultySplit
     epochs: tuple[int, ...]
+    _runs: pd.DataFrame
     _test_images: Images
     _classes: NDArray[Any]
     _arrays: ArrayFolder
@@ -51,14 +60,14 @@ class RiskGrid(Result):
         `full_entropy` uses the whole test set, as the paper does. `entropy` is at the size of the
         smallest test set, and `risk` is as in `risk_metrics`.
         """
-        runs, parts = self.study.results(), []
+        runs, parts = self._runs, []
         for test, epochs in product(TEST_SETS, self.epochs):
             columns = {"training_accuracy": runs[f"training_accuracy_{epochs}"]}
             columns |= {name: runs[f"{name}_{test}_{epochs}"] for name in FIGURES}
-            cell = runs[[*_CELL[:3], "replicate"]].assign(test=test, epochs=epochs)
+            cell = runs[[*_FACTORS, "replicate"]].assign(test=test, epochs=epochs)
             parts.append(cell[[*_CELL, "replicate"]].assign(**columns))
         table = pd.concat(parts).sort_index(kind="stable").reset_index(drop=True)
-        return table.astype({"collapsed": bool} | dict.fromkeys(_CELL[:3], str))
+        return table.astype({"collapsed": bool} | dict.fromkeys(_FACTORS, str))
 
     def table1(self) -> pd.DataFrame:
         """Accuracy after training on easy images: on the difficult test images, and on its own."""
@@ -92,15 +101,15 @@ class RiskGrid(Result):
         one_of(test, "test", TEST_SETS)
         one_of(epochs, "epochs", self.epochs)
         one_of(replicate, "replicate", range(self.study.replicates))
-        arrays = self._load("vgg8", loss, training, replicate)
+        levels = ("vgg8", loss, training)
+        arrays = self._arrays.load(levels, self._seeds[*levels, replicate])
         rows = rows_of_test_sets(self.test_split.difficult)[test]
         predictions = self._classes[arrays[f"predictions_{epochs}"]]
         return arrays[f"embedding_{epochs}"][rows], self.test_split.labels[rows], predictions[rows]
 
-    def _load(self, network: str, loss: str, training: str, replicate: int) -> dict[str, Any]:
-        runs = self.study.results().set_index([*_CELL[:3], "replicate"], drop=False)
-        run = next(runs.loc[[(network, loss, training, replicate)]].itertuples())
-        return self._arrays.load(run, _CELL[:3])
+    @cached_property
+    def _seeds(self) -> dict[Any, int]:
+        return self._runs.set_index([*_FACTORS, "replicate"]).seed.to_dict()
 
     def compare(self, test: str = "difficult", **which: Any) -> RiskComparison:
         """The four VGG8s on one test set, with intervals. `which` is `epochs` or `replicate`."""
@@ -145,7 +154,7 @@ class RiskGrid(Result):
         return [*counts, self.test_split.rule[0]]
 
     def _reading(self) -> str:
-        size = min(self.test_split.easy.sum(), self.test_split.difficult.sum())
+        size = common_size(self.test_split.difficult)
         return (
             f"Figures are means over {self.study.replicates} training(s), and collapsed counts "
             f"them. Entropies are in nats: full_entropy of the whole test set, and entropy at "
@@ -203,39 +212,14 @@ class RiskGrid(Result):
     def parts(self) -> list[Result]:
         shown = f"Pictures and intervals are {self._shown()}."
         votes, *pictures = self.figures()
+        copes = "Which model copes with the difficult images?"
         return [
-            _Part("The vote", self._votes(), self.test_split.summary_table(), [votes]),
-            _Part("Table 1: accuracy after training on easy images", [], self.table1()),
-            _Part("Table 2: entropy of the silhouettes", [self._reading()], self.table2()),
-            _Part("Confusions, latent spaces and silhouettes", [shown], pictures=pictures),
-            _Part.of("Which model copes with the difficult images?", self._comparison),
-            _Part.of("Can one model's silhouettes replace the vote?", self.shortcut()),
+            Section(
+                "The vote", self._votes(), pictures=[votes], table=self.test_split.summary_table()
+            ),
+            Section("Table 1: accuracy after training on easy images", table=self.table1()),
+            Section("Table 2: entropy of the silhouettes", [self._reading()], table=self.table2()),
+            Section("Confusions, latent spaces and silhouettes", [shown], pictures=pictures),
+            Section.of(self._comparison, copes, plots=False),
+            Section.of(self.shortcut(), "Can one model's silhouettes replace the vote?"),
         ]
-
-
-class _Part(Result):
-    """One section of the report."""
-
-    def __init__(
-        self,
-        title: str,
-        text: list[str],
-        table: pd.DataFrame | None = None,
-        pictures: list["Figure"] | None = None,
-    ) -> None:
-        self.title = title  # type: ignore[misc]
-        self.text, self.pictures = text, pictures or []
-        self.table = pd.DataFrame() if table is None else table
-
-    @classmethod
-    def of(cls, title: str, result: Result) -> "_Part":
-        return cls(title, result.notes(), result.summary_table())
-
-    def tidy(self) -> pd.DataFrame:
-        return self.table
-
-    def notes(self) -> list[str]:
-        return self.text
-
-    def figures(self) -> list["Figure"]:
-        return self.pictures

@@ -38,9 +38,9 @@ class ArrayFolder:
             os.fsync(file.fileno())
         partial.replace(self._file(settings.values(), seed))
 
-    def load(self, run: Any, factors: Iterable[str]) -> dict[str, NDArray[Any]]:
-        """The arrays of the run in one row of a study's results."""
-        path = self._file((getattr(run, name) for name in factors), run.seed)
+    def load(self, levels: Iterable[str], seed: int) -> dict[str, NDArray[Any]]:
+        """The arrays of the run that had these levels and this seed."""
+        path = self._file(levels, seed)
         if not path.exists():
             raise StudyError(f"{path} is missing. Restore it, or run the grid in a new folder.")
         with np.load(path) as arrays:
@@ -97,6 +97,7 @@ class GridRun:
             random_state=seed,
         )
         arrays, responses = {}, {}
+        size = common_size(self.difficult_test)
 
         def measure(epochs: int) -> None:
             embedding = model.transform(test.images)
@@ -105,7 +106,6 @@ class GridRun:
             if settings["network"] == "vgg8":
                 arrays[f"embedding_{epochs}"] = embedding
             responses[f"training_accuracy_{epochs}"] = model.score(*train)
-            size = min(self.difficult_test.sum(), (~self.difficult_test).sum())
             for name, rows in rows_of_test_sets(self.difficult_test).items():
                 case = embedding[rows], test.labels[rows], predictions[rows]
                 figures = risk_metrics(*case, size=size)
@@ -115,6 +115,11 @@ class GridRun:
         model.fit(*train, at_stop=measure)
         self._arrays.save(settings, seed, arrays)
         return responses
+
+
+def common_size(difficult: Bools) -> int:
+    """The size of the smallest test set, at which the entropies of all can be compared."""
+    return int(min(difficult.sum(), (~difficult).sum()))
 
 
 def rows_of_test_sets(difficult: Bools) -> dict[str, Bools]:

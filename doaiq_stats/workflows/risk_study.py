@@ -106,8 +106,8 @@ def risk_grid(
     fold_of = assign_folds(data.train.labels, folds, vote.random_state)
     vote.response = VoteRun(data, fold_of, vote_epochs, arrays, device)
     cast = {
-        (run.network, run.judges): classes[arrays.load(run, vote.space.columns)["predictions"]]
-        for run in _finish(vote, workers).itertuples()
+        ballot: classes[arrays.load(ballot, seed)["predictions"]]
+        for ballot, seed in _finish(vote, workers).set_index(vote.space.columns).seed.items()
     }
     on_training = {
         name: in_row_order([cast[name, fold] for fold in judged[1:]], fold_of) for name in VOTERS
@@ -121,8 +121,8 @@ def risk_grid(
         folder, _DESIGN, replicates=replicates, paired="loss", random_state=vote.random_state
     )
     study.response = GridRun(data, training.easy, test.difficult, epochs, arrays, device)
-    _finish(study, workers)
-    grid = RiskGrid(study, training, test, epochs, data.test.images, classes, arrays)
+    runs = _finish(study, workers)
+    grid = RiskGrid(study, training, test, epochs, runs, data.test.images, classes, arrays)
     grid.report()
     return grid
 

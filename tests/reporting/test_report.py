@@ -4,9 +4,11 @@ from html import escape
 import numpy as np
 import pandas as pd
 import pytest
+from scipy.special import expit
 
 import doaiq_stats as dq
 from doaiq_stats.reporting import answers
+from doaiq_stats.reporting.bounds import bounds_of
 
 LEVELS = ["<script>alert(1)</script>", "$x_1^$", "=1+1"]
 
@@ -112,3 +114,68 @@ def test_findings_name_every_driver_keep_their_digits_and_count_the_runs(monkeyp
     assert "missing in 3 further runs" in first
     assert "a random 40 of the 47 runs" in first
     assert all(f" {name} (" in drivers for name in space.columns)
+
+
+@pytest.mark.parametrize("on_the_bound", [False, True])
+def test_an_accuracy_never_passes_1(on_the_bound):
+    space = dq.Space(dq.Continuous("a", 0, 1), dq.Continuous("b", 0, 1))
+    runs, rng = space.sample(60, random_state=1), np.random.default_rng(0)
+    logit = 7 * runs.a + 2 * runs.b
+    if on_the_bound:
+        accuracy = rng.binomial(50, expit(logit)) / 50
+    else:
+        accuracy = expit(rng.normal(logit, 0.5))
+    runs = runs.assign(accuracy=accuracy, unnamed=accuracy)
+    analysis = dq.analyze(runs, ["accuracy", "unnamed"], space=space, goal="maximize")
+    bounded, free = analysis.answers.values()
+    assert free.optima[0].value["upper"] > 1
+    assert bounded.optima[0].value["lower"] < expit(9) < bounded.optima[0].value["upper"] <= 1
+    assert max(bounded.effects.curves.upper.max(), bounded.interaction.estimates.upper.max()) <= 1
+    assert bounded.errors.coverage.iloc[0] > 0.85
+    assert "taken to lie from 0 to 1." in analysis.findings()["accuracy"][-1]
+
+
+@pytest.mark.parametrize(
+    ("name", "largest", "given", "bounds"),
+    [
+        ("val_acc", 0.9, {}, (0, 1)),
+        ("TestAccuracy (%)", 90, {}, (0, 100)),
+        ("macro F1 score", 1, {}, (0, 1)),
+        ("auc", 350, {}, None),
+        ("loss", 0.9, {}, None),
+        ("accuracy_gain", 0.9, {}, None),
+        ("accuracy", 0.9, {"accuracy": None}, None),
+        ("stars", 4, {"stars": [0, 5]}, (0, 5)),
+    ],
+)
+def test_bounds_come_from_the_user_or_the_name(name, largest, given, bounds):
+    assert bounds_of(pd.Series([0.2, largest], name=name), given) == bounds
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        ({"bounds": (0, 1)}, "as a dict"),
+        ({"bounds": {"y": 1}}, r"must be \(lower, upper\)"),
+        ({"bounds": {"y": (0, 1)}}, "it is 2.0 in row 1"),
+        ({"bounds": {"z": (0, 1)}}, "no column 'z'"),
+        ({"baselines": {"z": "y"}}, "no column 'z'"),
+    ],
+)
+def test_bad_options_are_named(options, message):
+    runs = pd.DataFrame({"x": [0, 1], "y": [1, 2]})
+    with pytest.raises(dq.InputError, match=message):
+        dq.analyze(runs, "y", space=dq.Integer("x", 0, 1), **options)
+
+
+def test_a_loss_beats_its_baseline_by_being_lower():
+    runs = pd.DataFrame({"x": range(10), "loss": np.arange(10.0), "naive": 7.5})
+    options = {"space": dq.Integer("x", 0, 9), "goal": "minimize", "baselines": {"loss": "naive"}}
+    assert "in 80% of the runs" in dq.analyze(runs, "loss", **options).findings()["loss"][0]
+
+
+def test_a_series_and_a_table_indexed_by_its_own_column_are_reported(tmp_path):
+    table = pd.DataFrame({"model": ["small", "large"], "size": [17, 93]})
+    named = table.set_index("model", drop=False)
+    page = dq.report(named, named["size"], path=tmp_path / "r.html").read_text()
+    assert (page.count("<td>large</td>"), page.count("<td>93</td>")) == (3, 2)

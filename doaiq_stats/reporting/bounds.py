@@ -1,0 +1,55 @@
+"""The limits that a response cannot pass."""
+
+import re
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from doaiq_stats._core.checks import finite_number
+from doaiq_stats._core.errors import InputError, listing
+
+Bounds = tuple[float, float]
+
+# Values alone cannot tell: a loss may lie from 0 to 1 in every run, and pass 1 between them.
+_PROPORTION = re.compile(
+    r"(accuracy|precision|recall|sensitivity|specificity|error.?rate|auroc|"
+    r"(?<![a-z])(acc|auc|f1|iou|dice))([\W\d_]|score|percent|pct|macro|micro|top)*$",
+    re.IGNORECASE,
+)
+
+
+def bounds_of(values: pd.Series, given: Mapping[str, Bounds | None]) -> Bounds | None:
+    """Those given for this response, or else those that its name implies and its values obey."""
+    name = str(values.name)
+    if name in given:
+        return None if given[name] is None else _checked(given[name], values)
+    if not _PROPORTION.search(name):
+        return None
+    return next(((0, top) for top in (1, 100) if values.between(0, top).all()), None)
+
+
+def _checked(bounds: Any, values: pd.Series) -> Bounds:
+    if np.shape(bounds) != (2,):
+        raise InputError(f"The bounds of {values.name!r} must be (lower, upper); got {bounds!r}.")
+    lower, upper = (finite_number(bound, f"A bound of {values.name!r}") for bound in bounds)
+    if len(outside := values[~values.between(lower, upper)]):
+        raise InputError(
+            f"The bounds of {values.name!r} are {lower:g} to {upper:g}, but it is "
+            f"{listing(outside, most=1)} in row {listing(outside.index)}. Widen them."
+        )
+    return lower, upper
+
+
+def logit_bounds(values: pd.Series, bounds: Bounds | None) -> Bounds | None:
+    """The bounds for the surrogate: none if a run is on one, which a logit could never predict."""
+    return None if bounds is None or values.isin(bounds).any() else bounds
+
+
+def clipped(estimates: Any, bounds: Bounds) -> Any:
+    """A copy of a table or dict, with its means and intervals cut back to the bounds."""
+    inside = estimates.copy()
+    for name in ("mean", "lower", "upper"):
+        inside[name] = np.clip(estimates[name], *bounds)
+    return inside
