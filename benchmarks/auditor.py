@@ -1,6 +1,6 @@
 """LabelAuditor beside cleanlab, on the same imbalanced data; and what cleaning is worth.
 
-python benchmarks/auditor.py MNIST_DIR FASHION_DIR [errors | speed | sizes | cleaning] [--help]
+python benchmarks/auditor.py MNIST_DIR FASHION_DIR [errors | clean | speed | sizes | cleaning]
 """
 
 import argparse
@@ -97,6 +97,26 @@ def errors(folders, options):
     show(f"{settings} settings of 20,000 images, with 10% to 50% noise", rows)
 
 
+def false_flags(folder, n, rare, seed):
+    shares = np.where(np.arange(10) == 6, rare / n, (1 - rare / n) / 9)
+    images, labels = draw_by_shares(full(folder).train, shares, n, random_state=seed)
+    flagged = LabelAuditor(random_state=seed).fit(images, labels).flagged_
+    return flagged.mean(), flagged[labels == 6].mean()
+
+
+def clean(folders, options):
+    rows = []
+    for dataset, folder in folders.items():
+        for n, rare in [(60, 6), (300, 30), (2000, 200), (2000, 10)]:
+            flags = np.array([false_flags(folder, n, rare, SEED + k) for k in range(20)])
+            rows.append(
+                {"dataset": dataset, "images": n, "in class 6": rare}
+                | {"flagged": flags[:, 0].mean(), "worst": flags[:, 0].max()}
+                | {"of class 6": flags[:, 1].mean(), "its worst": flags[:, 1].max()}
+            )
+    show("Share of clean labels flagged, in 20 draws; class 6 of Fashion is the shirts", rows)
+
+
 def timings(folder, n, names):
     images, noisy, labels = spoiled(folder, [0.1] * 10, n, 0.3)
     rows = []
@@ -159,13 +179,13 @@ def cleaning(folders, options):
 
 
 if __name__ == "__main__":
-    parts = {"errors": errors, "speed": speed, "sizes": sizes, "cleaning": cleaning}
+    parts = {part.__name__: part for part in (errors, clean, speed, sizes, cleaning)}
     parser = argparse.ArgumentParser()
     parser.add_argument("folders", nargs=2)
     parser.add_argument("parts", nargs="*", default=list(parts))
     parser.add_argument("--jobs", type=int, default=2)
-    parser.add_argument("--settings", type=int, default=16, help="for errors")
-    parser.add_argument("--seeds", type=int, default=3, help="for cleaning")
+    parser.add_argument("--settings", type=int, default=6, help="for errors")
+    parser.add_argument("--seeds", type=int, default=1, help="for cleaning")
     options = parser.parse_args()
     for part in options.parts:
         parts[part](dict(zip(["mnist", "fashion"], options.folders, strict=True)), options)

@@ -1,6 +1,6 @@
 """The published network on 24,000 balanced MNIST images, beside the figures of Lian et al.
 
-python benchmarks/published.py MNIST_DIR [--help]
+python benchmarks/published.py MNIST_DIR [epoch | schedule | variants] [--help]
 
 A run takes about 20 s an epoch on one core.
 """
@@ -17,7 +17,7 @@ RATIOS = {"weight_ratio": [1 / 250, 250]}
 RATES = {"mislabel_rate": [0.1, 0.3, 0.5]}
 
 
-def accuracy(title, folder, device, jobs, *, epochs, replicates, variants):
+def accuracy(title, epochs, variants, *, folder, device, jobs, replicates):
     detectors = {
         f"{counted_on}, {threshold}": MislabelDetector(
             network="published", counted_on=counted_on, threshold=threshold, epochs=epochs
@@ -48,20 +48,24 @@ def accuracy(title, folder, device, jobs, *, epochs, replicates, variants):
 
 
 if __name__ == "__main__":
-    parser = argparse.ArgumentParser()
-    parser.add_argument("folder")
-    parser.add_argument("--device", default="cpu")
-    parser.add_argument("--jobs", type=int, default=2)
-    parser.add_argument("--replicates", type=int, default=2)
-    parser.add_argument("--brief", action="store_true", help="one epoch of the paper's recipe only")
-    options = vars(parser.parse_args())
-    brief, paper = options.pop("brief"), [("samples", "rate")]
+    paper = [("samples", "rate")]
     others = [
         ("reconstructions", "rate"),
         ("means", "rate"),
         ("samples", "otsu"),
         ("means", "auto"),
     ]
-    accuracy("One epoch", **options, epochs=1, variants=paper if brief else paper + others)
-    if not brief:
-        accuracy("The published schedule", **options, epochs=10, variants=paper)
+    parts = {
+        "epoch": ("One epoch", 1, paper),
+        "schedule": ("The published schedule", 10, paper),
+        "variants": ("Other counts and thresholds, one epoch", 1, others),
+    }
+    parser = argparse.ArgumentParser()
+    parser.add_argument("folder")
+    parser.add_argument("parts", nargs="*", default=list(parts))
+    parser.add_argument("--device", default="cpu")
+    parser.add_argument("--jobs", type=int, default=2)
+    parser.add_argument("--replicates", type=int, default=1)
+    options = vars(parser.parse_args())
+    for part in options.pop("parts"):
+        accuracy(*parts[part], **options)

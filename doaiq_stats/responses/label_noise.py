@@ -4,25 +4,29 @@ The model is P(label | image) = sum over k of P(class k | image) T[k, label], wh
 transition matrix of the noise. Arrays here have one row a class and one column an image.
 """
 
+from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
 from scipy.optimize import minimize
 from threadpoolctl import ThreadpoolController
 
-from doaiq_stats._core.arrays import Floats, Ints
+from doaiq_stats._core.arrays import Bools, Floats, Ints
+from doaiq_stats.responses import transitions
 from doaiq_stats.responses.inputs import Singles
 from doaiq_stats.responses.ridge import LeaveOneOutRidge
 
-# Each row of T leans towards uniform noise at the overall rate, as much as this many images.
-_PRIOR_IMAGES = 20
-_NOISY_START, _CLEAN_START = 0.45, 0.03  # the largest rates from which EM sets out
+_PATTERN_PENALTY, _PATTERN_Z = 5.0, 2.33
+# The largest rates from which EM sets out.
+_UNIFORM_START, _PATTERNED_START, _CLEAN_START = 0.55, 0.45, 0.03
 _MOST_DOUBT = 0.55
 _START_SLOPE = 9.0
 _SLOPE_PENALTY = 0.3
 _OFFSET_PENALTY = 0.1
 _CALIBRATION_STEPS = 8
 _TRANSITION_STEPS = 3
+
+_Estimate = Callable[[Singles, Singles, Bools], Floats]
 
 
 class Noise(NamedTuple):
@@ -42,29 +46,38 @@ def infer_noise(features: Singles, labels: Ints, *, rounds: int) -> Noise:
     """Fit the model by EM. `features` is overwritten; `labels` are 0, 1 and so on, all present.
 
     A round predicts each image's class from the *other* images' current posteriors, so that a
-    wrong label cannot vouch for itself. It then calibrates those scores, and updates T.
+    wrong label cannot vouch for itself. It then calibrates those scores, and updates T. Noise
+    is fitted both as uniform and as patterned, and the labels' likelihood chooses.
     """
     ridge = LeaveOneOutRidge(features)
     classes = np.arange(labels.max() + 1)[:, None]
     given = (labels == classes).astype(np.float32)
     predicted = ridge.predict(given)
     guesses = (predicted + given.mean(axis=1, keepdims=True)).argmax(axis=0)
-    confusion = _transition((guesses == classes).astype(np.float32), given)
+    confusion = transitions.confusion((guesses == classes).astype(np.float32), given)
     calibration = np.zeros(1 + len(classes) + len(classes) ** 2)
     calibration[0] = _START_SLOPE
 
-    def fit_from(rate: float) -> _Fit:
-        fit = _refit(predicted, labels, given, calibration, _capped(confusion, rate))
+    def fit_from(start: Floats, estimate: _Estimate) -> _Fit:
+        fit = _refit(predicted, labels, given, calibration, start, estimate)
         for _ in range(rounds - 1):
             improved = ridge.predict(fit.posterior)
-            fit = _refit(improved, labels, given, fit.calibration, fit.transition)
+            fit = _refit(improved, labels, given, fit.calibration, fit.transition, estimate)
         return fit
 
-    fit = fit_from(_NOISY_START)
+    even = transitions.levelled(confusion)
+    uniform = fit_from(transitions.capped(even, _UNIFORM_START), transitions.uniform_transition)
+    patterned = fit_from(
+        transitions.capped(confusion, _PATTERNED_START), transitions.patterned_transition
+    )
+    # A pattern can always explain away a hard or rare class, so it must win Vuong's test.
+    gains = patterned.log_likelihoods - uniform.log_likelihoods
+    margin = _PATTERN_PENALTY + _PATTERN_Z * gains.std() * np.sqrt(len(gains))
+    fit = patterned if gains.sum() > margin else uniform
     # Hard images confuse a classifier just as wrong labels do. Only classes that stand out tell
     # the two apart; without them, flagging little is the safer mistake.
-    if not (identified := _classes_stand_out(fit.prior)):
-        fit = fit_from(_CLEAN_START)
+    if not (identified := _classes_stand_out(uniform) or _classes_stand_out(patterned)):
+        fit = fit_from(transitions.capped(even, _CLEAN_START), transitions.uniform_transition)
     wrong = (fit.posterior * (1 - given)).sum(axis=0, dtype=float).clip(max=1)
     return Noise(fit.posterior, wrong, fit.transition, identified)
 
@@ -74,10 +87,16 @@ class _Fit(NamedTuple):
     transition: Floats
     prior: Singles
     posterior: Singles
+    log_likelihoods: Floats
 
 
 def _refit(
-    predicted: Singles, labels: Ints, given: Singles, calibration: Floats, transition: Floats
+    predicted: Singles,
+    labels: Ints,
+    given: Singles,
+    calibration: Floats,
+    transition: Floats,
+    estimate: _Estimate,
 ) -> _Fit:
     """Improve the calibration, then T."""
     scores = predicted / (np.sqrt(np.square(predicted).sum(axis=0).mean()) or np.float32(1))
@@ -90,32 +109,19 @@ def _refit(
         options={"maxiter": _CALIBRATION_STEPS},
     ).x
     prior = _probabilities(calibration, scores)
-    joint = prior * _likelihoods(transition, labels)
+    easy, joint = transitions.easy_images(prior), prior * _likelihoods(transition, labels)
     for _ in range(_TRANSITION_STEPS):
-        transition = _transition(_normalised(joint), given)
+        transition = estimate(_normalised(joint), given, easy)
         joint = prior * _likelihoods(transition, labels)
-    return _Fit(calibration, transition, prior, _normalised(joint))
+    log_likelihoods = np.log(joint.sum(axis=0, dtype=float))
+    return _Fit(calibration, transition, prior, _normalised(joint), log_likelihoods)
 
 
-def _classes_stand_out(prior: Singles) -> bool:
+def _classes_stand_out(fit: _Fit) -> bool:
     """Whether seeing an image removes about half of the entropy of its class."""
-    doubt = -(prior * np.log(prior)).sum(axis=0).mean()
-    shares = prior.mean(axis=1)
+    doubt = -(fit.prior * np.log(fit.prior)).sum(axis=0).mean()
+    shares = fit.prior.mean(axis=1)
     return bool(doubt < _MOST_DOUBT * -(shares @ np.log(shares)))
-
-
-def _transition(posterior: Singles, given: Singles) -> Floats:
-    counts = (posterior @ given.T).astype(float)
-    rate = np.clip(1 - np.trace(counts) / counts.sum(), 1e-4, 1 - 1 / len(counts))
-    uniform = np.where(np.eye(len(counts)), 1 - rate, rate / (len(counts) - 1))
-    counts += _PRIOR_IMAGES * uniform
-    return counts / counts.sum(axis=1, keepdims=True)
-
-
-def _capped(transition: Floats, rate: float) -> Floats:
-    """T with at most this share of each class's labels wrong."""
-    trust = np.minimum(1, rate / (1 - transition.diagonal()))
-    return trust[:, None] * transition + np.diag(1 - trust)
 
 
 def _likelihoods(transition: Floats, labels: Ints) -> Singles:

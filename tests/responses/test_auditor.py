@@ -49,7 +49,26 @@ def test_transition_table_shows_where_labels_go(samples):
 @pytest.mark.parametrize("name", ["mnist", "fashion"])
 def test_clean_labels_are_left_alone(samples, name):
     clean = draw_by_shares(samples[name].train, UNEVEN, 2000, random_state=4)
-    assert LabelAuditor(random_state=1).fit(*clean).flagged_.mean() < 0.015
+    assert LabelAuditor(random_state=1).fit(*clean).flagged_.mean() < 0.003
+
+
+@pytest.mark.parametrize("rare", [0, 4, 6])
+def test_a_rare_class_that_resembles_others_is_left_alone(samples, rare):
+    shares = np.where(np.arange(10) == rare, 0.005, 0.995 / 9)
+    images, labels = draw_by_shares(samples["fashion"].train, shares, 2000, random_state=4)
+    flagged = LabelAuditor(random_state=1).fit(images, labels).flagged_
+    assert flagged[labels == rare].sum() <= 1
+    assert flagged.mean() < 0.003
+
+
+def test_noise_between_one_pair_of_classes_is_found_and_named(samples):
+    images, labels = samples["mnist"].train.take(slice(None, None, 3))
+    wrong = (labels == 4) & (np.arange(len(labels)) % 4 == 0)
+    auditor = LabelAuditor(random_state=1).fit(images, np.where(wrong, 9, labels))
+    assert detection_metrics(wrong, auditor.flagged_, auditor.scores_)["f1"] > 0.9
+    expected = np.eye(10)
+    expected[4, [4, 9]] = 0.75, 0.25
+    np.testing.assert_allclose(auditor.transition_, expected, atol=0.05)
 
 
 def test_cleaning_gives_a_better_cnn(samples):
