@@ -4,6 +4,7 @@ import json
 import re
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Sequence
+from math import isnan
 from os import PathLike
 from typing import Any
 
@@ -20,6 +21,7 @@ from doaiq_stats.study.plan import Plan
 from doaiq_stats.study.runner import Run
 from doaiq_stats.study.store import Store
 
+_RUN_ID = re.compile(r"s(\d+)r(\d+)-[0-9a-f]+")
 _SAME = 1e-9
 _ROUNDED = 1e-3  # a spreadsheet saves numbers as it displays them
 
@@ -68,7 +70,7 @@ def new_outcomes(
 ) -> list[tuple[int, int, int, Outcome]]:
     """What the table adds to the study; raises, naming every kind of fault, if any row has one."""
     if responses is None:
-        responses = [name for name in table if name not in (*BOOKKEEPING, *plan.space.columns)]
+        responses = plan.response_names(table)
     require_columns(table, responses, what="the results")
     if not responses:
         raise InputError("The results have no response column; add one for each number measured.")
@@ -89,7 +91,7 @@ def new_outcomes(
             faults["unknown to this study"].append(name)
             continue
         settings[row] = run[0]
-        if not error and np.isnan(list(numbers.values())).all():
+        if not error and all(map(isnan, numbers.values())):
             continue  # not done yet
         outcome = outcome_of(numbers)
         outcome = outcome._replace(error=error) if error else outcome
@@ -129,7 +131,7 @@ def _numbers(column: pd.Series) -> pd.Series:
 
 
 def _parse(name: str, plan: Plan) -> tuple[int, int, int] | None:
-    if not (match := re.fullmatch(r"s(\d+)r(\d+)-[0-9a-f]+", name)):
+    if not (match := _RUN_ID.fullmatch(name)):
         return None
     setting, replicate = map(int, match.groups())
     if setting >= len(plan.design) or replicate >= plan.replicates:

@@ -1,8 +1,10 @@
 """What a study is to run: its settings, replicates and seeds."""
 
+import json
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property
+from itertools import chain
 from typing import Any
 
 import numpy as np
@@ -29,6 +31,8 @@ class Plan:
     replicates: int
     seed: int
     paired: str | None
+    batches: tuple[int, ...] = ()  # the rows in each stored part of the design
+    stamp: int | None = None  # of the stored text that the plan was read from
 
     def __post_init__(self) -> None:
         if self.size > MOST_RUNS:
@@ -39,27 +43,49 @@ class Plan:
             raise InputError(f"The paired factor {self.paired!r} must be a Categorical.")
 
     @classmethod
-    def load(cls, store: Store) -> "Plan":
-        entries = store.plan()
+    def load(cls, store: Store, known: "Plan | None" = None) -> "Plan":
+        """The stored plan: `known` itself, if nothing has changed since that was loaded."""
+        stamp = hash(stored := store.plan())
+        if known and known.stamp == stamp:
+            return known
+        entries = {key: json.loads(value) for key, value in stored[0]}
         space = Space.from_records(entries.pop("space"))
-        batches = [_from_columns(batch, space) for batch in store.batches()]
-        return cls(space, pd.concat(batches, ignore_index=True), **entries)
+        batches = [json.loads(batch) for batch in stored[1]]
+        columns = {name: [*chain(*(batch[name] for batch in batches))] for name in space.columns}
+        sizes = tuple(len(batch[space.columns[0]]) for batch in batches)
+        return cls(space, _from_columns(columns, space), **entries, batches=sizes, stamp=stamp)
 
-    def save(self, store: Store, *, rows_saved: int) -> None:
-        """Store the plan, whose first `rows_saved` settings are there already."""
+    def save(self, store: Store) -> "Plan":
+        """Store what is new, and return the plan as `load` would."""
         entries = {"replicates": self.replicates, "seed": self.seed, "paired": self.paired}
-        new = self.design.iloc[rows_saved:]
+        new = self.design.iloc[sum(self.batches) :]
         batch = {name: column.tolist() for name, column in new.items()} if len(new) else None
         store.extend({"space": self.space.to_records(), **entries}, batch)
+        batches = (*self.batches, len(new)) if batch else self.batches
+        return replace(self, batches=batches, stamp=hash(store.plan()))
 
     @property
     def size(self) -> int:
         """The number of runs."""
         return len(self.design) * self.replicates
 
+    def response_names(self, table: pd.DataFrame) -> list[str]:
+        """The columns that are neither factors nor bookkeeping."""
+        ours = {*BOOKKEEPING, *self.space.columns}
+        return [name for name in table if name not in ours]
+
     def with_settings(self, more: pd.DataFrame) -> "Plan":
         """This plan with further settings after its own."""
-        return replace(self, design=pd.concat([self.design, more], ignore_index=True))
+        return replace(self, design=pd.concat([self.design, more], ignore_index=True), stamp=None)
+
+    def not_yet_given(self, more: pd.DataFrame) -> pd.DataFrame:
+        """`more` without the stored batches that it begins with."""
+        given, done = self.space.encode(more), 0
+        for batch in np.split(self.space.encode(self.design), np.cumsum(self.batches)[:-1]):
+            rows = given[done : done + len(batch)]
+            if len(rows) == len(batch) and (abs(rows - batch) <= _SAME_VALUE).all():
+                done += len(batch)
+        return more.iloc[done:]
 
     def continued_as(self, wanted: "Plan") -> "Plan":
         """This stored plan with `wanted`'s added rows and replicates, if nothing else differs."""

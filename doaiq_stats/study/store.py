@@ -46,14 +46,10 @@ class Store:
         """0 until the file's first transaction is complete."""
         return int(self.select("PRAGMA user_version")[0][0])
 
-    def plan(self) -> dict[str, Any]:
-        """The space, the seed, the replicate count and the paired factor."""
-        return {key: json.loads(value) for key, value in self.select("SELECT * FROM plan")}
-
-    def batches(self) -> list[dict[str, list[Any]]]:
-        """The design, in the batches in which it was added."""
-        rows = self.select("SELECT columns FROM batches ORDER BY batch")
-        return [json.loads(columns) for (columns,) in rows]
+    def plan(self) -> tuple[tuple[tuple[str, str], ...], tuple[str, ...]]:
+        """As JSON: the plan's entries by name, and the design in the batches that were added."""
+        batches = self.select("SELECT columns FROM batches ORDER BY batch")
+        return tuple(self.select("SELECT * FROM plan")), tuple(columns for (columns,) in batches)
 
     @contextmanager
     def transaction(self) -> Iterator[None]:

@@ -1,12 +1,8 @@
 """The user's handle on a study."""
 
-import json
-import platform
-import sys
 import warnings
 from collections.abc import Sequence
-from contextlib import closing, suppress
-from importlib import metadata
+from contextlib import closing
 from os import PathLike
 from pathlib import Path
 from typing import Any
@@ -15,20 +11,19 @@ import numpy as np
 import pandas as pd
 
 from doaiq_stats._core.checks import as_names, positive_number, whole_number
-from doaiq_stats._core.errors import InputError, StudyError, listing
+from doaiq_stats._core.errors import InputError, StudyError
 from doaiq_stats._core.progress import progress_bar
 from doaiq_stats._core.result import Result
 from doaiq_stats._core.seeds import RandomState, root_seed
 from doaiq_stats._core.writing import write_csv
 from doaiq_stats.design.space import Space, check_space
 from doaiq_stats.study import exchange, store, tables
-from doaiq_stats.study.attempt import BOOKKEEPING, Outcome, Response, call_response
-from doaiq_stats.study.fingerprint import changed_parts, fingerprint
+from doaiq_stats.study.attempt import Outcome, Response, call_response
+from doaiq_stats.study.fingerprint import fingerprint
+from doaiq_stats.study.launches import check_response, package_versions
 from doaiq_stats.study.plan import Plan, clean_design
 from doaiq_stats.study.runner import Run, execute, prepare_job
 from doaiq_stats.study.workforce import workforce
-
-_PACKAGES = ("doaiq-stats", "numpy", "scipy", "pandas", "scikit-learn", "torch")
 
 
 class Study(Result):
@@ -56,6 +51,7 @@ class Study(Result):
     """
 
     title = "Study"
+    _plan: Plan
 
     def __init__(
         self,
@@ -70,17 +66,17 @@ class Study(Result):
     ) -> None:
         self._attach(folder, response)
         space = check_space(space)
-        stored = self._stored_plan()
+        stored = Study.open(self.folder)._plan if store.exists(self.folder) else None
         seed = stored.seed if stored and random_state is None else root_seed(random_state)
         replicates = whole_number(replicates, "replicates")
         wanted = Plan(space, clean_design(design, space), replicates, seed, paired)
-        self._plan = stored.continued_as(wanted) if stored else wanted
-        if not stored or stored.size < self._plan.size:
-            with store.writing(self.folder) as file:
-                # Another process may have got there between our look and our lock.
-                stored = Plan.load(file) if file.format_version else None
-                self._plan = stored.continued_as(wanted) if stored else wanted
-                self._plan.save(file, rows_saved=len(stored.design) if stored else 0)
+        if stored and stored.continued_as(wanted).size == stored.size:
+            self._plan = stored
+            return
+        with store.writing(self.folder) as file:
+            # Another process may have got there between our look and our lock.
+            plan = Plan.load(file, stored).continued_as(wanted) if file.format_version else wanted
+            self._plan = plan.save(file)
 
     @classmethod
     def open(cls, folder: str | PathLike[str], response: Response | None = None) -> "Study":
@@ -96,9 +92,6 @@ class Study(Result):
             raise InputError(f"response must be a function of (settings, seed); got {response!r}.")
         self.folder = Path(folder).expanduser().absolute()
         self.response = response
-
-    def _stored_plan(self) -> Plan | None:
-        return Study.open(self.folder)._plan if store.exists(self.folder) else None
 
     @property
     def space(self) -> Space:
@@ -125,13 +118,18 @@ class Study(Result):
         """The factor whose levels share their seeds, if any."""
         return self._plan.paired
 
-    def add(self, design: pd.DataFrame) -> None:
-        """Append settings; the runs already made keep their seeds."""
+    def add(self, design: pd.DataFrame, *, repeat: bool = False) -> int:
+        """Append settings, and return how many; the runs already made keep their seeds.
+
+        A table that the study has been given before is not appended again, so a script can be
+        rerun; if the table has grown since, its further rows are. `repeat=True` appends it anyway.
+        """
         more = clean_design(design, self.space)
         with store.writing(self.folder) as file:
-            stored = Plan.load(file)
-            self._plan = stored.with_settings(more)
-            self._plan.save(file, rows_saved=len(stored.design))
+            plan = self._current_plan(file)
+            if len(more := more if repeat else plan.not_yet_given(more)):
+                self._plan = plan.with_settings(more).save(file)
+        return len(more)
 
     def run(
         self,
@@ -163,10 +161,8 @@ class Study(Result):
             Go on although the response's code or constants have changed. The results then carry a
             `response_version` column.
         """
-        threads, retries = (
-            whole_number(threads, "threads"),
-            whole_number(retries, "retries", least=0),
-        )
+        threads = whole_number(threads, "threads")
+        retries = whole_number(retries, "retries", least=0)
         if timeout is not None:
             positive_number(timeout, "timeout, in seconds,")
         if jobs in (None, -1):
@@ -179,7 +175,7 @@ class Study(Result):
         with store.writing(self.folder) as file:
             plan = self._current_plan(file)
             # If the old response never worked, a mended one simply starts over.
-            mended = _check_response(file, identity, allow_change=allow_changed_response)
+            mended = check_response(file, identity, allow_change=allow_changed_response)
             wanted = tables.unfinished(file, plan, failed_too=rerun_failed or mended)
             if wanted.any():
                 job = prepare_job(response, threads=threads, timeout=timeout)
@@ -254,12 +250,12 @@ class Study(Result):
 
     def _current_plan(self, file: store.Store) -> Plan:
         """The plan as it now stands, since another process may have added to it."""
-        self._plan = Plan.load(file)
+        self._plan = Plan.load(file, self._plan)
         return self._plan
 
     def response_names(self, table: pd.DataFrame) -> list[str]:
         """The columns of a results table that hold responses."""
-        return [name for name in table if name not in (*BOOKKEEPING, *self.space.columns)]
+        return self._plan.response_names(table)
 
     def log(self) -> pd.DataFrame:
         """One row a finished run: its seconds and, if it failed, its error and traceback."""
@@ -275,7 +271,7 @@ class Study(Result):
         """How many runs are ok, failed and pending."""
         with store.reading(self.folder) as file:
             finished, failed = file.select("SELECT count(*), count(error) FROM runs")[0]
-            pending = int(tables.unfinished(file, self._current_plan(file)).sum())
+            pending = self._current_plan(file).size - finished
         return {"ok": finished - failed, "failed": failed, "pending": pending}
 
     def tidy(self) -> pd.DataFrame:
@@ -284,8 +280,9 @@ class Study(Result):
     def notes(self) -> list[str]:
         counts = ", ".join(f"{count:,} {state}" for state, count in self.status().items())
         notes = [f"{len(self._plan.design):,} settings x {self.replicates} replicates: {counts}."]
-        errors = self.log().error.value_counts().head(3)
-        return notes + [f"{count:,} failed with: {error}" for error, count in errors.items()]
+        with store.reading(self.folder) as file:
+            errors = tables.commonest_errors(file)
+        return notes + [f"{count:,} failed with: {error}" for error, count in errors]
 
     def summary_table(self) -> pd.DataFrame:
         table = self.successes()
@@ -294,29 +291,3 @@ class Study(Result):
             return pd.DataFrame()
         digest = responses.agg(["mean", "std", "min", "max"]).T
         return digest.rename_axis("response").reset_index()
-
-
-def _check_response(file: store.Store, identity: dict[str, str], *, allow_change: bool) -> bool:
-    """Refuse to mix two responses' results. Return whether one that only failed has changed."""
-    latest = file.select(
-        "SELECT response, error IS NULL AS ok FROM runs JOIN launches USING (launch) "
-        "WHERE response != '{}' ORDER BY ok DESC, launch DESC LIMIT 1"
-    )
-    if not latest or not (changes := changed_parts(json.loads(latest[0][0]), identity)):
-        return False
-    if latest[0][1] and not allow_change:
-        raise StudyError(
-            f"The response has changed since the stored runs were made, in {listing(changes)}. "
-            "Use a new folder or, if the results remain comparable, pass "
-            "allow_changed_response=True."
-        )
-    return not latest[0][1]
-
-
-def package_versions() -> dict[str, str]:
-    """The versions of Python and of the installed packages that can affect a result."""
-    versions = {"python": platform.python_version(), "platform": sys.platform}
-    for package in _PACKAGES:
-        with suppress(metadata.PackageNotFoundError):
-            versions[package] = metadata.version(package)
-    return versions

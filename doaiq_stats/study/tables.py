@@ -10,12 +10,17 @@ from doaiq_stats.study.plan import Plan
 from doaiq_stats.study.store import Store
 
 
+def _runs(store: Store, *columns: str) -> pd.DataFrame:
+    keys = ["setting", "replicate", "seed", "launch"]
+    names = [*keys, *columns]
+    rows = store.select(f"SELECT {', '.join(names)} FROM runs ORDER BY setting, replicate")
+    return pd.DataFrame(rows, columns=names).astype(dict.fromkeys(keys, "int64"))
+
+
 def results_table(store: Store, plan: Plan) -> pd.DataFrame:
     """One row a finished run, in an order that does not depend on how they were run."""
-    names = ["setting", "replicate", "seed", "launch", "responses", "error"]
-    rows = store.select(f"SELECT {', '.join(names)} FROM runs ORDER BY setting, replicate")
-    runs = pd.DataFrame(rows, columns=names).astype(dict.fromkeys(names[:4], "int64"))
-    responses = pd.DataFrame(json.loads(f"[{','.join(runs.responses)}]"), dtype=float)
+    runs = _runs(store, "responses", "error")
+    responses = pd.DataFrame(json.loads(f"[{','.join(runs.responses.tolist())}]"), dtype=float)
     table = pd.concat(
         [
             runs[["setting"]],
@@ -44,9 +49,15 @@ def unfinished(store: Store, plan: Plan, *, failed_too: bool = False) -> Bools:
 
 def log_table(store: Store) -> pd.DataFrame:
     """How long each finished run took and, if it failed, why."""
-    names = ["setting", "replicate", "seed", "launch", "seconds", "error", "traceback"]
-    rows = store.select(f"SELECT {', '.join(names)} FROM runs ORDER BY setting, replicate")
-    return pd.DataFrame(rows, columns=names)
+    return _runs(store, "seconds", "error", "traceback")
+
+
+def commonest_errors(store: Store) -> list[tuple[str, int]]:
+    """The three errors that most runs failed with, and their counts."""
+    return store.select(
+        "SELECT error, count(*) AS runs FROM runs WHERE error IS NOT NULL "
+        "GROUP BY error ORDER BY runs DESC, error LIMIT 3"
+    )
 
 
 def launch_table(store: Store) -> pd.DataFrame:

@@ -79,6 +79,29 @@ def test_more_rows_and_replicates_keep_the_old_runs(tmp_path, space, design, noi
     assert len(first.results()) == 12
 
 
+def test_a_rerun_script_adds_its_settings_once(tmp_path, space, design):
+    def script(more):
+        study = dq.Study(tmp_path / "study", space, design[:2], random_state=1)
+        return study.add(more), study.add(design[:1])  # a second look at a known setting
+
+    assert script(design[2:4]) == (2, 1)
+    assert script(design[2:4]) == (0, 0)
+    assert script(design[2:]) == (2, 0)
+    design[2:].to_csv(tmp_path / "more.csv", float_format="%.12g")
+    study = dq.Study.open(tmp_path / "study")
+    assert study.add(dq.read_table(tmp_path / "more.csv")) == 0
+    assert study.add(design[2:4], repeat=True) == 2
+    expected = design.iloc[[0, 1, 2, 3, 0, 4, 5, 2, 3]].reset_index(drop=True)
+    pd.testing.assert_frame_equal(dq.Study.open(tmp_path / "study").design, expected)
+
+
+def test_a_handle_notices_another_study_of_the_same_size(tmp_path, space, design):
+    watcher = dq.Study(tmp_path, space, design[:3], random_state=1)
+    (tmp_path / "study.sqlite").unlink()
+    dq.Study(tmp_path, space, design[3:], random_state=1)
+    assert watcher.export_pending(tmp_path / "runs.csv").rate.tolist() == design.rate[3:].tolist()
+
+
 def test_another_study_in_the_same_folder_is_refused(tmp_path, space, design):
     dq.Study(tmp_path, space, design, random_state=1)
     wider = dq.Space(space["rate"], dq.Integer("depth", 1, 7), space["data"])
