@@ -1,6 +1,6 @@
 """What a study costs beyond its runs, beside Optuna, and whether it survives random kills.
 
-python benchmarks/study.py [overhead | scaling | large | kills | dask-kills]
+python benchmarks/study.py [overhead | scaling | large | reading | kills | dask-kills]
 """
 
 import os
@@ -11,8 +11,10 @@ import sys
 import tempfile
 import time
 from contextlib import nullcontext, suppress
+from functools import partial
 from pathlib import Path
 
+import pandas as pd
 import psutil
 from harness import measure, show
 
@@ -79,10 +81,33 @@ def large(folder: Path) -> None:
 
     memory = study(folder, 100_000, parents_memory).run(jobs=2).mb
     again = measure(lambda: study(folder, 100_000, parents_memory).run(), repeats=1)
+    opened = dq.Study.open(folder)
     row = {"open and resume s": again.seconds}
+    row |= {f"{call.__name__} s": measure(call).seconds for call in (opened.status, opened.results)}
     show(
         "100,000 runs", [row | {"MB at run 5,000": memory[5000], "MB at the last": memory.iloc[-1]}]
     )
+
+
+def reading(folder: Path) -> None:
+    """pandas is told the dialect, which `read_table` finds and checks."""
+    table = SPACE.sample(120_000, random_state=0)
+    labelled = table.assign(data=(table.x0 < 0.5).map({True: "mnist", False: "fashion"}))
+    cases = {
+        "numbers": (table, {}),
+        "and a label": (labelled, {}),
+        "and decimal commas": (labelled, {"sep": ";", "decimal": ","}),
+        "and an id": (labelled.assign(run=table.index.map("run-{}".format)), {}),
+    }
+    rows, file = [], folder / "table.csv"
+    for name, (content, dialect) in cases.items():
+        content.to_csv(file, index=False, **dialect)
+        ours = measure(partial(dq.read_table, file), repeats=5)
+        peer = measure(partial(pd.read_csv, file, **dialect), repeats=5)
+        figures = {"ours s": ours.seconds, "ours MB": ours.peak_mb}
+        figures |= {"read_csv s": peer.seconds, "read_csv MB": peer.peak_mb}
+        rows.append({"file": name} | figures | {"ratio": peer.seconds / ours.seconds})
+    show("Reading 120,000 rows", rows)
 
 
 def local_cluster():
@@ -145,6 +170,7 @@ if __name__ == "__main__":
         "overhead": overhead,
         "scaling": scaling,
         "large": large,
+        "reading": reading,
         "kills": lambda folder: kills(folder, on_dask=False),
         "dask-kills": lambda folder: kills(folder, on_dask=True),
     }

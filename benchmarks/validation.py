@@ -8,6 +8,7 @@ The last needs the svemnet package.
 import sys
 import warnings
 from functools import partial
+from timeit import timeit
 
 import numpy as np
 import pandas as pd
@@ -27,6 +28,8 @@ from doaiq_stats.validation import (
     compare_validation,
 )
 
+DRAWS = 2000  # the default of `bootstrap`
+
 
 def grouped(rows, units, rng):
     """Units of unequal size, with an input and an effect of their own."""
@@ -36,33 +39,33 @@ def grouped(rows, units, rng):
     return pd.DataFrame({"unit": unit, "failed": unit < units * 26 // 92, "x": x, "y": y})
 
 
-def our_folds(table):
-    cv = BefittingKFold(5, data=table, unit="unit", stratify="failed", random_state=0)
-    return [len(holdout) for _, holdout in cv.split(table[["x"]])]
+def our_folds(table, X, stratify):
+    cv = BefittingKFold(5, data=table, unit="unit", stratify=stratify, random_state=0)
+    return [len(holdout) for _, holdout in cv.split(X)]
 
 
-def peer_folds(splitter, table):
-    splits = splitter.split(table[["x"]], table["failed"], table["unit"])
-    return [len(holdout) for _, holdout in splits]
+def peer_folds(kind, X, y, groups):
+    cv = kind(5, shuffle=True, random_state=0)
+    return [len(holdout) for _, holdout in cv.split(X, y, groups)]
+
+
+def beside(ours, name, peer):
+    figures = {"ours s": ours.seconds, "ours MB": ours.peak_mb, "peer": name}
+    figures |= {"peer s": peer.seconds, "peer MB": peer.peak_mb}
+    return figures | {"ratio": peer.seconds / ours.seconds}
 
 
 def splits():
     rng, records = np.random.default_rng(0), []
-    peers = {
-        "StratifiedGroupKFold": StratifiedGroupKFold(5, shuffle=True, random_state=0),
-        "GroupKFold (no strata)": GroupKFold(5, shuffle=True, random_state=0),
-    }
     for rows, units in [(2_000, 92), (100_000, 10_000), (1_000_000, 10_000), (10_000_000, 10_000)]:
         table = grouped(rows, units, rng)
-        ours = measure(partial(our_folds, table))
-        for name, splitter in peers.items():
-            peer = measure(partial(peer_folds, splitter, table), repeats=1 if rows > 1e4 else 3)
-            records.append(
-                {"rows": rows, "units": units, "ours s": ours.seconds, "ours MB": ours.peak_mb}
-                | {"peer": name, "peer s": peer.seconds, "peer MB": peer.peak_mb}
-                | {"ratio": peer.seconds / ours.seconds}
-            )
-    show("Five stratified folds of whole units", records)
+        X, y, groups = table[["x"]], table["failed"], table["unit"]
+        repeats = 51 if rows < 1e4 else 3 if rows < 1e6 else 1
+        for kind, stratify in [(StratifiedGroupKFold, "failed"), (GroupKFold, None)]:
+            ours = measure(partial(our_folds, table, X, stratify), repeats=repeats)
+            peer = measure(partial(peer_folds, kind, X, y, groups), repeats=repeats)
+            records.append({"rows": rows, "units": units} | beside(ours, kind.__name__, peer))
+    show("Five folds of whole units, stratified where the peer's are", records)
 
     setup = "import pandas as pd; d = pd.DataFrame({'u': range(90), 's': [0, 1] * 45}); "
     ours = cold_start(
@@ -90,36 +93,25 @@ def mean(table):
     return table["y"].to_numpy().mean()
 
 
-def scipy_bootstrap(table, gather):
+def scipy_bootstrap(table):
     """SciPy resamples the units' numbers, and its statistic gathers their rows."""
-    if gather == "concat":
-        frames = [frame for _, frame in table.groupby("unit")]
+    rows = list(table.groupby("unit").indices.values())
 
-        def statistic(units):
-            return mean(pd.concat([frames[unit] for unit in units]))
-    else:
-        rows = list(table.groupby("unit").indices.values())
+    def statistic(units):
+        return mean(table.take(np.concatenate([rows[unit] for unit in units])))
 
-        def statistic(units):
-            return mean(table.take(np.concatenate([rows[unit] for unit in units])))
-
-    units = np.arange(table["unit"].nunique())
-    return stats.bootstrap((units,), statistic, n_resamples=500, vectorized=False)
+    return stats.bootstrap((np.arange(len(rows)),), statistic, n_resamples=DRAWS, vectorized=False)
 
 
 def resampling():
     rng, records = np.random.default_rng(0), []
-    for rows, units in [(300, 30), (10_000, 1_000), (100_000, 3_000)]:
-        table = grouped(rows, units, rng)
-        ours = measure(partial(bootstrap, table, mean, unit="unit", draws=500))
-        for gather in ["take", "concat"] if units < 100 else ["take"]:
-            peer = measure(partial(scipy_bootstrap, table, gather), repeats=1)
-            records.append(
-                {"rows": rows, "units": units, "ours s": ours.seconds, "ours MB": ours.peak_mb}
-                | {"peer": f"SciPy, {gather}", "peer s": peer.seconds, "peer MB": peer.peak_mb}
-                | {"ratio": peer.seconds / ours.seconds}
-            )
-    show("BCa interval from 500 resamples of whole units", records)
+    for rows, units in [(300, 30), (2_000, 100), (10_000, 1_000), (100_000, 3_000)]:
+        table, repeats = grouped(rows, units, rng), 5 if rows < 1e4 else 1
+        ours = measure(partial(bootstrap, table, mean, unit="unit"), repeats=repeats)
+        peer = measure(partial(scipy_bootstrap, table), repeats=repeats)
+        alone = {"statistic alone s": timeit(partial(mean, table), number=DRAWS)}
+        records.append({"rows": rows, "units": units} | alone | beside(ours, "SciPy", peer))
+    show(f"BCa interval from {DRAWS:,} resamples of whole units", records)
 
 
 def accuracy():

@@ -72,7 +72,7 @@ def require_columns(table: pd.DataFrame, columns: Iterable[Hashable], *, what: s
 
 def require_complete(column: pd.Series) -> None:
     """Raise if `column` has missing values, naming their rows."""
-    if (missing := column.isna().to_numpy()).any():
+    if (missing := np.asarray(column.array.isna())).any():
         raise InputError(
             f"Column {column.name!r} is missing (NaN) in row {listing(column.index[missing])}. "
             "Fill or drop those rows."

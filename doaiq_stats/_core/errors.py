@@ -43,9 +43,10 @@ def listing(items: Iterable[object], *, most: int = 8) -> str:
     >>> listing(["a", "b", 3], most=2)
     "'a', 'b' and 1 more"
     """
-    quoted = [repr(str(item)) if isinstance(item, str) else str(item) for item in items]
-    rest = f" and {len(quoted) - most:,} more" if len(quoted) > most else ""
-    return ", ".join(quoted[:most]) + rest
+    every = list(items)
+    quoted = [repr(str(item)) if isinstance(item, str) else str(item) for item in every[:most]]
+    rest = f" and {len(every) - most:,} more" if len(every) > most else ""
+    return ", ".join(quoted) + rest
 
 
 def in_words(items: Iterable[str]) -> str:

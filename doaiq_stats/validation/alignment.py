@@ -1,5 +1,6 @@
 """Matching a model's inputs to the rows of the table that holds the partitioning factors."""
 
+from collections import Counter
 from typing import Any
 
 import numpy as np
@@ -26,7 +27,7 @@ def positions_in(data: pd.DataFrame, X: Any, y: Any = None) -> Ints:
     labelled = next((side for side in (X, y) if isinstance(side, pd.DataFrame | pd.Series)), None)
     if labelled is not None:
         positions = _by_index(data, labelled.index)
-        _check_named_columns(data, positions, pd.DataFrame(labelled))
+        _check_named_columns(data, positions, labelled)
     elif X is None or row_count(X) == len(data):
         positions = np.arange(len(data))
     else:
@@ -64,15 +65,19 @@ def _misaligned(column: object) -> InputError:
     )
 
 
-def _check_named_columns(data: pd.DataFrame, positions: Ints, table: pd.DataFrame) -> None:
+def _check_named_columns(
+    data: pd.DataFrame, positions: Ints, given: pd.DataFrame | pd.Series
+) -> None:
     """A column that both have may be rescaled, recoded or filled in, but not rearranged."""
-    names = [side.columns.drop_duplicates(keep=False) for side in (table, data)]
-    for name in names[0].intersection(names[1]):
-        ours = data[name].iloc[positions].reset_index(drop=True)
-        theirs = table[name].reset_index(drop=True)
+    table = given.to_frame() if isinstance(given, pd.Series) else given
+    counts = [Counter(side.columns.tolist()) for side in (table, data)]
+    for name in (name for name, count in counts[0].items() if count == counts[1][name] == 1):
+        ours, theirs = data[name], table[name]
+        if not ours.index.equals(theirs.index):
+            ours = ours.take(positions).set_axis(theirs.index)
         if ours.equals(theirs):
             continue
-        pairs = pd.DataFrame({"ours": ours, "theirs": theirs}).dropna()
+        pairs = pd.DataFrame({"ours": ours.array, "theirs": theirs.array}).dropna()
         if ours.dtype.kind in "fiumM" and theirs.dtype.kind in "fiumM":
             ranked = pairs.sort_values(["ours", "theirs"], ascending=[True, False])
             agrees = ranked["theirs"].is_monotonic_increasing

@@ -68,14 +68,20 @@ class Folds:
     def _cells(self) -> Ints:
         return np.flatnonzero(np.bincount(self._cell_of_row + 1)[1:])
 
+    @cached_property
+    def _unknown(self) -> Ints:
+        return np.flatnonzero(self.arrays[0] == NEITHER)
+
     def __len__(self) -> int:
         return len(self._cells)
 
     def labels(self, split: int) -> np.ndarray:
-        held = np.unravel_index(self._cells[split], [self.folds] * len(self.arrays))
-        first, last = self.arrays[0] == held[0], self.arrays[-1] == held[-1]
-        labels = first.astype(np.int8)
-        labels[(first != last) | (self.arrays[0] == NEITHER)] = NEITHER
+        outer, inner = divmod(int(self._cells[split]), self.folds)
+        held = self.arrays[-1] == inner
+        labels = held.astype(np.int8)
+        if len(self.arrays) == 2:
+            labels[held != (self.arrays[0] == outer)] = NEITHER
+        labels[self._unknown] = NEITHER
         return labels
 
     def column(self) -> pd.Categorical:

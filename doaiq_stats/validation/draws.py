@@ -14,6 +14,8 @@ import pandas as pd
 from doaiq_stats._core.arrays import Ints
 from doaiq_stats.validation.factors import Factor, pair_codes
 
+_VIEWS_WARN = pd.__version__.startswith("2.")  # when a statistic adds a column to a slice
+
 
 class _Families:
     """The members of each group, for drawing from many groups at once."""
@@ -49,7 +51,8 @@ class Sampler(ABC):
         self.data, self.units = data, units
 
     def arguments(self, table: pd.DataFrame) -> tuple[Any, ...]:
-        return (table.copy(),)
+        """The statistic's arguments, for a table that it is free to change."""
+        return (table,)
 
     def without(self, unit: int) -> tuple[Any, ...]:
         return self.arguments(self.data.take(np.flatnonzero(self.units.codes != unit)))
@@ -97,9 +100,8 @@ class Resampler(Sampler):
         drawn, edges = np.tile(np.arange(strata), count), np.arange(count + 1) * strata
         ids: list[Ints] = []
         for stage, families in enumerate(self.families):
-            resample = stage < self.stages
             drawn, sizes = families.of(
-                drawn, rng if resample else None, knife=self.knife and stage == 0
+                drawn, rng if stage < self.stages else None, knife=self.knife and stage == 0
             )
             edges = np.append(0, sizes.cumsum())[edges]
             ids = [np.repeat(outer, sizes) for outer in ids]
@@ -107,7 +109,11 @@ class Resampler(Sampler):
                 ids.append(np.arange(len(drawn)) - np.repeat(edges[:-1], np.diff(edges)))
         table = self._renamed(self._rows.take(drawn), ids)
         for start, end in pairwise(edges.tolist()):
-            yield (table.iloc[start:end].reset_index(drop=True),)
+            resample = table.iloc[start:end]
+            if _VIEWS_WARN:
+                resample = resample.copy(deep=False)
+            resample.index = pd.RangeIndex(end - start)  # reset_index would cost twice the slice
+            yield (resample,)
 
     def _renamed(self, table: pd.DataFrame, ids: list[Ints]) -> pd.DataFrame:
         for column, values in zip(self.id_columns, ids, strict=True):
@@ -124,7 +130,7 @@ class Reweighter(Sampler):
     """Keeps every row, and gives each unit an exponential weight, scaled to a mean of 1."""
 
     def arguments(self, table: pd.DataFrame) -> tuple[Any, ...]:
-        return table.copy(), np.ones(len(table))
+        return table, np.ones(len(table))
 
     def draws(self, count: int, rng: np.random.Generator) -> Iterator[tuple[Any, ...]]:
         for weights in rng.exponential(size=(count, self.units.size)):

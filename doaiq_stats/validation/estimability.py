@@ -32,13 +32,15 @@ def lost_terms(data: pd.DataFrame, training: Bools, formula: str) -> dict[str, i
         raise InputError(f"The formula's column {column!r} is not finite in every row.")
     matrix = matrix / np.maximum(np.linalg.norm(matrix, axis=0), np.finfo(float).tiny)
     slices = list(design.term_name_slices.values())
-    lost = _added_ranks(matrix, slices) - _added_ranks(matrix[training], slices)
+    # A QR triangle spans what its rows do, so the training rows are factorised only once.
+    trained = np.linalg.qr(matrix[training], mode="r")
+    whole = np.linalg.qr(np.vstack([trained, matrix[~training]]), mode="r")
+    lost = _added_ranks(np.asarray(whole), slices) - _added_ranks(np.asarray(trained), slices)
     return {term: int(df) for term, df in zip(design.term_names, lost, strict=True) if df > 0}
 
 
-def _added_ranks(matrix: Floats, slices: list[slice]) -> np.ndarray:
+def _added_ranks(triangle: Floats, slices: list[slice]) -> np.ndarray:
     """The rank that each term adds to those before it, as in a sequential analysis of variance."""
-    triangle = np.asarray(np.linalg.qr(matrix, mode="r"))
     basis, ranks = triangle[:, :0], []
     for columns in slices:
         rest = triangle[:, columns]

@@ -69,9 +69,10 @@ class Factor:
         """With no columns, all the rows share one level."""
         codes = np.zeros(len(data), dtype=np.int64)
         for position, column in enumerate(columns):
-            levels = pd.factorize(data[column], sort=True)[0]
+            levels = pd.factorize(data[column].values, sort=True)[0]
             codes = pair_codes(codes, levels) if position else levels
-        return cls(data[list(columns)], codes)
+        # By position, since pandas takes three times as long over a list of names.
+        return cls(data.take([data.columns.get_loc(column) for column in columns], axis=1), codes)
 
     @classmethod
     def units(cls, data: pd.DataFrame, columns: Sequence[Hashable]) -> "Factor":

@@ -4,7 +4,7 @@ import numpy as np
 
 from doaiq_stats._core.arrays import Bools, Floats
 
-_ALIASED = 1e-9
+_ALIASED, _TIED = 1e-9, 1e-6
 _BLOCK_CELLS = 2**18
 
 
@@ -30,53 +30,55 @@ def self_validated(X: Floats, y: Floats, uniforms: Floats, *, penalise: bool) ->
     other is small.
     """
     penalties = _penalties(len(y)) if penalise else np.ones(len(y))
-    models, size = [], 1 + _BLOCK_CELLS // X.size
-    for block in np.split(uniforms, range(size, len(uniforms), size)):
-        training, validation = -np.log(block), -np.log1p(-block)
-        shares = training / training.sum(axis=1, keepdims=True)
-        x_means, y_means, roots = shares @ X, shares @ y, np.sqrt(training)
-        # On the scale where training is unweighted, validation weighs a residual by the ratio.
-        chosen = _forward(
-            (X - x_means[:, None]) * roots[..., None],
-            (y - y_means[:, None]) * roots,
-            validation / training,
-            penalties,
-        )
-        models.append(np.column_stack([y_means - (x_means * chosen).sum(axis=1), chosen]))
-    return np.concatenate(models)
+    means = X.mean(axis=0)
+    centred = np.column_stack([np.ones(len(y)), X - means])
+    size = 1 + _BLOCK_CELLS // X.size
+    blocks = np.split(uniforms, range(size, len(uniforms), size))
+    models = np.concatenate(
+        [_forward(centred, y, -np.log(block), -np.log1p(-block), penalties) for block in blocks]
+    )
+    models[:, 0] -= models[:, 1:] @ means
+    return models
 
 
-def _forward(X: Floats, y: Floats, ratios: Floats, penalties: Floats) -> Floats:
-    """Forward selection in all models at once, by Gram-Schmidt on arrays (model, run, term)."""
-    count, _, terms = X.shape
-    models, steps = np.arange(count), min(terms, len(penalties) - 1)
-    X, residuals = X.copy(), y.copy()
-    floor = _ALIASED * np.einsum("mrt,mrt->mt", X, X)
-    # What has been added to each column of X, in terms of the entered columns as they were.
-    carried = np.zeros((count, steps, terms))
-    entered = np.zeros((count, steps), dtype=np.int64)
-    current, best = np.zeros((count, steps)), np.zeros((count, steps))
-    least = (ratios * residuals**2).sum(axis=1) * penalties[0]
+def _forward(
+    X: Floats, y: Floats, training: Floats, validation: Floats, penalties: Floats
+) -> Floats:
+    """Forward selection under each row of weights, from the intercept in X's first column.
+
+    Each model grows its own weighted QR factorisation. X itself never changes, so one matrix
+    product a step serves all the models.
+    """
+    count, (runs, terms) = len(training), X.shape
+    models, steps = np.arange(count), min(terms, len(penalties))
+    basis, overlaps = np.empty((count, steps, runs)), np.empty((count, steps, terms))
+    entered = np.empty((count, steps), dtype=np.int64)
+    slopes, errors = np.empty((count, steps)), np.empty((count, steps))
+    residuals, squares = np.tile(y, (count, 1)), training @ X**2
+    floor, term = _ALIASED * squares, np.zeros(count, dtype=np.int64)
     for step in range(steps):
-        squares = np.einsum("mrt,mrt->mt", X, X)
-        squares[squares <= floor] = np.inf
-        products = (residuals[:, None] @ X)[:, 0]
-        gains = products**2 / squares
-        # The first of equal gains wins, so rounding cannot choose between aliased terms.
-        term = (gains >= gains.max(axis=1, keepdims=True) * (1 - _ALIASED)).argmax(axis=1)
         entered[:, step] = term
-        column, norm = X[models, :, term], squares[models, term, None]
-        recipe = carried[models, : step + 1, term]
-        recipe[:, step] = 1
-        slope = products[models, term, None] / norm
-        overlaps = (column / norm)[:, None] @ X
-        residuals -= slope * column
-        current[:, : step + 1] += slope * recipe
-        X -= column[..., None] * overlaps
-        carried[:, : step + 1] -= recipe[..., None] * overlaps
-        errors = (ratios * residuals**2).sum(axis=1) * penalties[step + 1]
-        better = errors < least
-        least[better], best[better] = errors[better], current[better]
+        column, known = X.T[term], basis[:, :step]
+        column -= (overlaps[models, :step, term][:, None] @ known)[:, 0]
+        # A second pass removes what rounding left, which matters for nearly aliased terms.
+        column -= ((known @ (training * column)[..., None]).mT @ known)[:, 0]
+        # A model that has only aliased terms left takes an empty step.
+        norms = np.where(np.isinf(squares[models, term]), np.inf, np.vecdot(training, column**2))
+        basis[:, step] = direction = column / np.sqrt(norms)[:, None]
+        weighted = training * direction
+        overlaps[:, step], slopes[:, step] = weighted @ X, np.vecdot(weighted, residuals)
+        residuals -= slopes[:, step, None] * direction
+        errors[:, step] = np.vecdot(validation, residuals**2) * penalties[step]
+        squares -= overlaps[:, step] ** 2
+        squares[squares <= floor] = squares[models, term] = np.inf
+        gains = ((training * residuals) @ X) ** 2 / squares
+        # The first of equal gains wins, so rounding cannot choose between aliased terms.
+        term = (gains >= gains.max(axis=1, keepdims=True) * (1 - _TIED)).argmax(axis=1)
+    sizes = errors.argmin(axis=1) + 1
     coefficients = np.zeros((count, terms))
-    np.add.at(coefficients, (models[:, None], entered), best)
+    for step in reversed(range(sizes.max())):  # back substitution
+        inside = np.flatnonzero(step < sizes)
+        row, term = overlaps[inside, step], entered[inside, step]
+        rest = slopes[inside, step] - np.vecdot(row, coefficients[inside])
+        coefficients[inside, term] = rest / overlaps[inside, step, term]
     return coefficients

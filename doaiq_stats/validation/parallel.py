@@ -3,18 +3,16 @@
 from collections.abc import Callable
 from typing import TypeVar
 
-from threadpoolctl import threadpool_limits
-
 from doaiq_stats._core.checks import whole_number
 from doaiq_stats._core.progress import progress_bar
+from doaiq_stats._core.threads import one_thread
 
 Answer = TypeVar("Answer")
 _CHUNKS_PER_JOB = 10
 
 
 def _run_chunk(work: Callable[[int], Answer], numbers: range) -> list[Answer]:
-    # Threaded sums round differently, which would make answers depend on the job count.
-    with threadpool_limits(1):
+    with one_thread():
         return [work(number) for number in numbers]
 
 
@@ -23,7 +21,7 @@ def run_numbered(work: Callable[[int], Answer], count: int, jobs: int, label: st
     answers: list[Answer] = []
     with progress_bar(count, label, unit="step") as bar:
         if jobs != -1 and whole_number(jobs, "jobs, unless -1,") == 1:
-            with threadpool_limits(1):
+            with one_thread():
                 for number in range(count):
                     answers.append(work(number))
                     bar.update()

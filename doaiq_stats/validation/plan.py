@@ -105,7 +105,7 @@ class SplitPlan(Result):
         self, X: Any = None, y: Any = None, groups: Any = None
     ) -> Iterator[tuple[Ints, Ints]]:
         """Training and holdout positions in X, whose rows are matched to the data by index."""
-        positions = positions_in(self.data, X, y)
+        positions = slice(None) if X is None and y is None else positions_in(self.data, X, y)
         for split in self.splits:
             labels = split.labels[positions]
             train, holdout = np.flatnonzero(labels == TRAINING), np.flatnonzero(labels == HOLDOUT)

@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 import pandas as pd
-from matplotlib.colors import ListedColormap
+from matplotlib.colors import ListedColormap, to_rgba_array
 from matplotlib.figure import Figure
 from matplotlib.patches import Patch
 
@@ -62,10 +62,8 @@ def _lines(plan: "SplitPlan", x: pd.Series, y: pd.Series) -> tuple[pd.Series, pd
     units = Factor.of(plan.data, plan.scheme.held[0]).codes
     order = np.lexsort([pd.factorize(x, sort=True)[0], units])
     breaks = np.flatnonzero(np.diff(units[order])) + 1
-    rows = np.insert(order, breaks, order[breaks])
-    return x[rows], pd.to_numeric(y, errors="coerce").reindex(np.insert(order, breaks, -1)).astype(
-        float
-    )
+    heights = pd.to_numeric(y, errors="coerce").astype(float)
+    return x[np.insert(order, breaks, order[breaks])], heights.reindex(np.insert(order, breaks, -1))
 
 
 def plot_traces(plan: "SplitPlan", x: Hashable | None, y: Hashable | None, split: int) -> Figure:
@@ -79,9 +77,10 @@ def plot_traces(plan: "SplitPlan", x: Hashable | None, y: Hashable | None, split
     with panels(2, size=(6.4, 2.4), sharex=True, sharey=True) as (figure, axes):
         titles = ["This split", "A naive split of the rows"]
         for axis, parts, title in zip(axes[:, 0], [labels, naive], titles, strict=True):
-            colours = np.array(list(_PART_COLOURS.values()))[parts]
+            colours = to_rgba_array(list(_PART_COLOURS.values()))[parts]
             step = 1 + len(table) // (5 * _MOST_ROWS)
-            axis.scatter(table[x][::step], table[y][::step], c=colours[::step], s=5, linewidths=0)
+            style = {"s": 5, "linewidths": 0, "rasterized": len(table) > _MOST_ROWS}
+            axis.scatter(table[x][::step], table[y][::step], c=colours[::step], **style)
             if step == 1 and plan.scheme.held[0]:
                 axis.plot(*_lines(plan, table[x], table[y]), color=GREY, linewidth=0.3, zorder=0)
             axis.set(title=title, ylabel=plain(y))

@@ -1,16 +1,13 @@
 """Pictures of structures, comparisons, bootstraps and ensembles."""
 
-from collections.abc import Iterator
-from contextlib import contextmanager
-from math import ceil
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 import numpy as np
 import pandas as pd
 from matplotlib.figure import Figure
 
 from doaiq_stats._core.arrays import Ints
-from doaiq_stats._core.plotting import COLOURS, GREY, panels, plain
+from doaiq_stats._core.plotting import COLOURS, GREY, panels, plain, wrapped
 
 if TYPE_CHECKING:
     from doaiq_stats.validation.bootstrap_result import Bootstrap
@@ -18,15 +15,6 @@ if TYPE_CHECKING:
     from doaiq_stats.validation.structure import Structure
 
 _MOST_PANELS, _MOST_BINS, _MOST_POINTS = 12, 60, 10_000
-
-
-@contextmanager
-def _grid(count: int) -> Iterator[tuple[Figure, Any]]:
-    count = min(count, _MOST_PANELS)
-    with panels(ceil(count / 3), min(count, 3)) as (figure, axes):
-        for spare in axes.flat[count:]:
-            spare.remove()
-        yield figure, axes.flat[:count]
 
 
 def _sorted_by(codes: Ints, other: Ints) -> Ints:
@@ -38,7 +26,7 @@ def _sorted_by(codes: Ints, other: Ints) -> Ints:
 def plot_structure(structure: "Structure") -> Figure:
     """Kenett et al.'s figure 1, for the user's factors."""
     pairs = structure.pairs
-    with _grid(len(pairs)) as (figure, axes):
+    with wrapped(min(len(pairs), _MOST_PANELS)) as (figure, axes):
         for axis, pair in zip(axes, pairs.itertuples(), strict=False):
             rows, columns = (structure.factors[name].codes for name in (pair.row, pair.column))
             if pair.row_levels >= pair.column_levels and "nested" in pair.pattern:
@@ -60,7 +48,7 @@ def plot_comparison(comparison: "ValidationComparison") -> Figure:
         scores, axis = comparison.scores.dropna(), axes[-1, 0]
         edges = np.histogram_bin_edges(scores["score"], 30)
         for method, rows in scores.groupby("method"):
-            axis.hist(rows["score"], edges, alpha=0.7, label=method)
+            axis.hist(rows["score"], edges, histtype="stepfilled", alpha=0.7, label=method)
         axis.set(title="Holdout scores", xlabel=plain(comparison.metric), ylabel="splits")
         axis.legend()
         if comparison.is_classifier:
@@ -83,12 +71,13 @@ def plot_comparison(comparison: "ValidationComparison") -> Figure:
 
 def plot_bootstrap(result: "Bootstrap") -> Figure:
     table = result.tidy()
-    with _grid(len(table)) as (figure, axes):
+    with wrapped(min(len(table), _MOST_PANELS)) as (figure, axes):
         for axis, term in zip(axes, table.itertuples(), strict=False):
             draws = result.draws.iloc[:, term.Index]
             draws = draws[np.isfinite(draws)]
             # Draws that differ only by rounding cannot be cut into many bins.
-            axis.hist(draws, 1 if np.allclose(draws, draws.mean(), 1e-12, 0) else 40, alpha=0.7)
+            bins = 1 if np.allclose(draws, draws.mean(), 1e-12, 0) else 40
+            axis.hist(draws, bins, histtype="stepfilled", alpha=0.7)
             axis.axvline(term.estimate, color="black", linewidth=1)
             for limit in (term.lower, term.upper):
                 axis.axvline(limit, color=COLOURS[1], linestyle="--", linewidth=1)

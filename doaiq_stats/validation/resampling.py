@@ -1,7 +1,6 @@
 """The befitting bootstrap: resample what was sampled."""
 
-from collections.abc import Callable, Hashable, Mapping
-from dataclasses import dataclass
+from collections.abc import Callable, Hashable
 from functools import partial
 from typing import Any
 
@@ -11,10 +10,16 @@ import pandas as pd
 from doaiq_stats._core.arrays import Floats, Ints
 from doaiq_stats._core.checks import one_of, proportion, whole_number
 from doaiq_stats._core.errors import InputError, listing
-from doaiq_stats._core.seeds import RandomState, child_seed, generator, root_seed
+from doaiq_stats._core.seeds import RandomState, generator, root_seed
 from doaiq_stats.validation import intervals
 from doaiq_stats.validation.bootstrap_result import Bootstrap
 from doaiq_stats.validation.draws import Resampler, Reweighter, Sampler, Simulator
+from doaiq_stats.validation.evaluation import (
+    Evaluator,
+    as_estimate,
+    require_ids_ignored,
+    require_index_ignored,
+)
 from doaiq_stats.validation.factors import (
     Columns,
     Factor,
@@ -29,7 +34,7 @@ METHODS = ("units", "hierarchical", "weights", "parametric")
 MOST_LOST = 0.1
 JACKKNIFE_BUDGET = 500
 # Resamples come in blocks with a seed each: enough to share out, and small enough for the cache.
-_BLOCKS, _BLOCK_ROWS = 32, 10_000
+_BLOCKS, _BLOCK_ROWS = 32, 30_000
 
 
 def bootstrap(
@@ -117,12 +122,12 @@ def bootstrap(
             knife=small_sample,
             relabel=relabel is not False,
         )
-    estimate = _estimate(statistic(*sampler.arguments(data)))
-    evaluate = _Evaluator(statistic, sampler, estimate.index, root_seed(random_state))
+    estimate = as_estimate(statistic(*sampler.arguments(data.copy())))
+    evaluate = Evaluator(statistic, sampler, estimate.index, root_seed(random_state))
     if isinstance(sampler, Resampler):
-        _require_index_ignored(evaluate, data, estimate)
+        require_index_ignored(evaluate, data, estimate)
         if id_columns and relabel is None:
-            _require_ids_ignored(evaluate, sampler, estimate)
+            require_ids_ignored(evaluate, sampler, estimate)
 
     blocks = np.array_split(
         range(draws), min(draws, max(_BLOCKS, draws * len(data) // _BLOCK_ROWS))
@@ -172,97 +177,6 @@ def _replicated_strata(data: pd.DataFrame, units: Factor, within: list[Hashable]
     return strata
 
 
-def _estimate(value: Any) -> pd.Series:
-    """The statistic's value on the data, as numbers under their names."""
-    try:
-        if isinstance(value, Mapping | pd.Series):
-            estimate = pd.Series(value, dtype=float)
-        else:
-            estimate = pd.Series(_numbers(value), index=None if np.ndim(value) else ["statistic"])
-    except (TypeError, ValueError):
-        raise InputError(
-            "The statistic must return a number, a vector, a Series or a dict of numbers; got a "
-            f"{type(value).__name__}."
-        ) from None
-    if estimate.empty or not estimate.index.is_unique:
-        raise InputError("The statistic must return one or more terms, each under its own name.")
-    if not np.isfinite(estimate).all():
-        bad = estimate.index[~np.isfinite(estimate)]
-        raise InputError(f"Term {listing(bad)} of the statistic is not finite on the data itself.")
-    return estimate
-
-
-def _numbers(value: Any) -> Floats:
-    return np.array(value if np.ndim(value) else [float(value)], dtype=float)
-
-
-@dataclass(frozen=True)
-class _Evaluator:
-    """The statistic on numbered resamples, with its terms in the estimate's order."""
-
-    statistic: Callable[..., Any]
-    sampler: Sampler
-    terms: pd.Index
-    seed: int
-
-    def on(self, arguments: tuple[Any, ...], where: str) -> Floats:
-        try:
-            value = self.statistic(*arguments)
-        except Exception as error:
-            error.add_note(f"The statistic failed {where}. It may return NaN where undefined.")
-            raise
-        if isinstance(value, pd.Series):
-            return value.reindex(self.terms).to_numpy(dtype=float, na_value=np.nan)
-        if isinstance(value, Mapping):
-            value = [value.get(term, np.nan) for term in self.terms]
-        numbers = _numbers(value)
-        if numbers.shape == self.terms.shape:
-            return numbers
-        if numbers.size == 1 and np.isnan(numbers):
-            return np.full(len(self.terms), np.nan)
-        raise InputError(
-            f"The statistic gave {numbers.size} values {where}, but {len(self.terms)} on the "
-            "data. Return a Series or a dict, so that terms are matched by name."
-        )
-
-    def block(self, sizes: list[int], number: int) -> list[Floats]:
-        draws = self.sampler.draws(sizes[number], generator(child_seed(self.seed, number)))
-        return [self.on(arguments, "on a resample") for arguments in draws]
-
-    def without(self, units: Ints, number: int) -> Floats:
-        return self.on(self.sampler.without(units[number]), "with one unit left out")
-
-
-def _reproduces(evaluate: _Evaluator, table: pd.DataFrame, estimate: pd.Series) -> bool:
-    try:
-        values = evaluate.on((table.copy(),), "under other labels")
-    except Exception:
-        return False
-    return np.allclose(values, estimate, rtol=1e-4, atol=1e-10 * estimate.abs().max())
-
-
-def _require_index_ignored(evaluate: _Evaluator, data: pd.DataFrame, estimate: pd.Series) -> None:
-    """Resamples are renumbered, so what is looked up by index would belong to other rows."""
-    renumbered = data.set_axis(pd.RangeIndex(len(data)) + len(data))
-    # A statistic that is itself random reproduces neither.
-    if not _reproduces(evaluate, renumbered, estimate) and _reproduces(evaluate, data, estimate):
-        raise InputError(
-            "The statistic changes when the table's index does, and resamples are renumbered. "
-            "Put all that it needs in columns of the data. If it only counts on an index of "
-            "0, 1, 2, ..., begin it with reset_index(drop=True)."
-        )
-
-
-def _require_ids_ignored(evaluate: _Evaluator, sampler: Resampler, estimate: pd.Series) -> None:
-    """New ids would silently corrupt a statistic that reads them, say as a dose."""
-    if not _reproduces(evaluate, sampler.under_other_ids(), estimate):
-        raise InputError(
-            f"The statistic changes when the ids in {listing(sampler.id_columns)} do. If it uses "
-            "their values, pass relabel=False: copies of a unit then share its id. If it only "
-            "groups by them, and is itself random, pass relabel=True."
-        )
-
-
 def _require_mostly_finite(values: Floats, terms: pd.Index) -> None:
     lost = (~np.isfinite(values)).mean(axis=0)
     if lost.max() > MOST_LOST:
@@ -273,7 +187,7 @@ def _require_mostly_finite(values: Floats, terms: pd.Index) -> None:
         )
 
 
-def _skews(evaluate: _Evaluator, strata: Ints, jobs: int) -> list[float]:
+def _skews(evaluate: Evaluator, strata: Ints, jobs: int) -> list[float]:
     units = intervals.jackknife_units(strata, JACKKNIFE_BUDGET, generator(evaluate.seed))
     values = run_numbered(partial(evaluate.without, units), len(units), jobs, "Jackknife")
     sizes = np.bincount(strata)

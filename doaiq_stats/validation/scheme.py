@@ -33,6 +33,12 @@ from doaiq_stats.validation.factors import (
 )
 
 
+def require_time(time: Hashable | None, horizon: Any, gap: Any) -> None:
+    """Raise if a horizon or a gap comes without a column of times."""
+    if time is None and (horizon is not None or gap is not None):
+        raise InputError("horizon and gap need time=, the column of times.")
+
+
 @dataclass(frozen=True)
 class Scheme:
     """How to partition. `held` lists the columns of each factor whose levels stay whole."""
@@ -67,8 +73,7 @@ class Scheme:
         elif new != "both":
             raise InputError(f"new={new!r} needs crossed=[row factor, column factor].")
         scheme = cls(held, column_list(stratify, "stratify"), time, horizon, gap)
-        if time is None and (horizon is not None or gap is not None):
-            raise InputError("horizon and gap need time=, the column of times.")
+        require_time(time, horizon, gap)
         if horizon is not None and gap is not None:
             raise InputError("Give horizon (to cut units short) or gap (to split forward).")
         if scheme.forward and (scheme.stratify or crossed is not None):

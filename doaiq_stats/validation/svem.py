@@ -26,6 +26,7 @@ if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
 MOST_RUNS, MOST_TERMS = 1_000, 500
+_BLOCK_ROWS = 1_000
 
 
 class SVEM(RegressorMixin, Estimator):
@@ -77,7 +78,7 @@ class SVEM(RegressorMixin, Estimator):
             raise InputError(f"SVEM needs at least 4 runs; got {len(table)}.")
         response = finite_values(pd.Series(y, name="y"))
         self._learn_coding(table)
-        matrix = self._matrix(table)
+        matrix = self._terms(self._coded(table))
         used = distinct_columns(matrix)
         if not used.any():
             raise InputError("No factor varies between the runs.")
@@ -118,7 +119,7 @@ class SVEM(RegressorMixin, Estimator):
                 "many runs, cross validation."
             )
 
-    def _matrix(self, table: pd.DataFrame) -> Floats:
+    def _coded(self, table: pd.DataFrame) -> Floats:
         require_columns(table, self._coding, what="X")
         blocks = []
         for name, coding in self._coding.items():
@@ -130,9 +131,11 @@ class SVEM(RegressorMixin, Estimator):
                 unseen = listing(table[name][codes < 0].unique())
                 raise InputError(f"Level {unseen} of {name!r} is not among {listing(coding)}.")
             blocks.append(np.eye(len(coding))[codes])
-        coded = np.column_stack(blocks)
-        products = [coded[:, i] * coded[:, j] for i, j in self._pairs]
-        return np.column_stack([np.ones(len(table)), coded, *products])
+        return np.column_stack(blocks)
+
+    def _terms(self, coded: Floats) -> Floats:
+        first, second = np.array(self._pairs, dtype=np.int64).reshape(-1, 2).T
+        return np.column_stack([np.ones(len(coded)), coded, coded[:, first] * coded[:, second]])
 
     def predict(self, X: Any, *, return_std: bool = False) -> Any:
         """The ensemble's mean and, if asked, its models' spread, which is not a standard error."""
@@ -144,9 +147,15 @@ class SVEM(RegressorMixin, Estimator):
                     f"X must have {self.n_features_in_} columns; got {table.shape[1]}."
                 )
             table.columns = list(self._coding)
-        matrix, coefs = self._matrix(table), self.coefs_.to_numpy()
-        mean = matrix @ coefs.mean(axis=0)
-        return (mean, (matrix @ coefs.T).std(axis=1, ddof=1)) if return_std else mean
+        coefs, means, spreads = self.coefs_.to_numpy(), [], []
+        average = coefs.mean(axis=0)
+        for coded in np.array_split(self._coded(table), 1 + len(table) // _BLOCK_ROWS):
+            terms = self._terms(coded)
+            means.append(terms @ average)
+            if return_std:
+                spreads.append((terms @ coefs.T).std(axis=1, ddof=1))
+        mean = np.concatenate(means)
+        return (mean, np.concatenate(spreads)) if return_std else mean
 
     def tidy(self) -> pd.DataFrame:
         """Each term's mean coefficient, its spread, and the share of models that select it."""

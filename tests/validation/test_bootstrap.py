@@ -190,6 +190,17 @@ def test_a_statistic_cannot_change_the_data(skewed):
     pd.testing.assert_frame_equal(skewed, before)
 
 
+def test_a_statistic_may_change_its_resample(skewed):
+    def untidy(table):
+        value = mean(table)
+        table["z"] = 1
+        table.loc[:, "y"] = 0.0
+        return value
+
+    changed, plain = (run(skewed, f, unit="unit", draws=100).tidy() for f in (untidy, mean))
+    pd.testing.assert_frame_equal(changed, plain)
+
+
 @pytest.mark.parametrize(
     ("options", "message"),
     [

@@ -48,6 +48,14 @@ def test_batched_forward_selection_equals_brute_force():
     np.testing.assert_allclose(ours, expected, atol=1e-9)
 
 
+def test_nearly_aliased_terms_are_selected_as_by_brute_force():
+    rng = np.random.default_rng(0)
+    X, uniforms = rng.normal(size=(20, 1)) + rng.normal(0, 1e-3, (20, 6)), rng.random((15, 20))
+    y = 1000 * (X[:, 0] - X[:, 3]) + rng.normal(size=20)
+    expected = [forward_by_brute_force(X, y, uniform) for uniform in uniforms]
+    np.testing.assert_allclose(self_validated(X, y, uniforms, penalise=False), expected, atol=1e-6)
+
+
 def test_more_terms_than_runs_predicts_new_runs():
     rng = np.random.default_rng(0)
     runs, new = design(18, rng), design(300, rng)
