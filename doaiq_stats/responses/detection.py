@@ -73,7 +73,7 @@ def detect_mislabels(
         features = _features(vae, images, counted_on, device, child_seed(seed, 1))
         if threshold == "auto":
             means = features.copy() if counted_on == "means" else outputs(vae, images)
-            wrong = infer_noise(means, codes, rounds=_NOISE_ROUNDS).wrong
+            wrong = infer_noise(means, codes, rounds=_NOISE_ROUNDS, saw_labels=True).wrong
             counts = mad.mad_counts(features, codes, alpha, trusted=wrong <= 0.5)
             cut = mad.least_error_threshold(counts, wrong)
             return Detection(counts, cut, counts > cut)

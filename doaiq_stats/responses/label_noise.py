@@ -42,12 +42,13 @@ class Noise(NamedTuple):
 
 
 @ThreadpoolController().wrap(limits=1, user_api="blas")  # sums round differently on more threads
-def infer_noise(features: Singles, labels: Ints, *, rounds: int) -> Noise:
+def infer_noise(features: Singles, labels: Ints, *, rounds: int, saw_labels: bool = False) -> Noise:
     """Fit the model by EM. `features` is overwritten; `labels` are 0, 1 and so on, all present.
 
     A round predicts each image's class from the *other* images' current posteriors, so that a
     wrong label cannot vouch for itself. It then calibrates those scores, and updates T. Noise
-    is fitted both as uniform and as patterned, and the labels' likelihood chooses.
+    is fitted both as uniform and as patterned, and the labels' likelihood chooses. Features that
+    `saw_labels` in training would bias that choice, so with them the pattern stands.
     """
     ridge = LeaveOneOutRidge(features)
     classes = np.arange(labels.max() + 1)[:, None]
@@ -66,17 +67,18 @@ def infer_noise(features: Singles, labels: Ints, *, rounds: int) -> Noise:
         return fit
 
     even = transitions.levelled(confusion)
-    uniform = fit_from(transitions.capped(even, _UNIFORM_START), transitions.uniform_transition)
-    patterned = fit_from(
+    fit = fit_from(
         transitions.capped(confusion, _PATTERNED_START), transitions.patterned_transition
     )
-    # A pattern can always explain away a hard or rare class, so it must win Vuong's test.
-    gains = patterned.log_likelihoods - uniform.log_likelihoods
-    margin = _PATTERN_PENALTY + _PATTERN_Z * gains.std() * np.sqrt(len(gains))
-    fit = patterned if gains.sum() > margin else uniform
+    identified = _classes_stand_out(fit)
+    if not saw_labels:
+        uniform = fit_from(transitions.capped(even, _UNIFORM_START), transitions.uniform_transition)
+        identified |= _classes_stand_out(uniform)
+        # A pattern can always explain away a hard or rare class, so it must earn its place.
+        fit = fit if _wins_vuongs_test(fit, uniform) else uniform
     # Hard images confuse a classifier just as wrong labels do. Only classes that stand out tell
     # the two apart; without them, flagging little is the safer mistake.
-    if not (identified := _classes_stand_out(uniform) or _classes_stand_out(patterned)):
+    if not identified:
         fit = fit_from(transitions.capped(even, _CLEAN_START), transitions.uniform_transition)
     wrong = (fit.posterior * (1 - given)).sum(axis=0, dtype=float).clip(max=1)
     return Noise(fit.posterior, wrong, fit.transition, identified)
@@ -115,6 +117,11 @@ def _refit(
         joint = prior * _likelihoods(transition, labels)
     log_likelihoods = np.log(joint.sum(axis=0, dtype=float))
     return _Fit(calibration, transition, prior, _normalised(joint), log_likelihoods)
+
+
+def _wins_vuongs_test(fit: _Fit, simpler: _Fit) -> bool:
+    gains = fit.log_likelihoods - simpler.log_likelihoods
+    return bool(gains.sum() > _PATTERN_PENALTY + _PATTERN_Z * gains.std() * np.sqrt(len(gains)))
 
 
 def _classes_stand_out(fit: _Fit) -> bool:

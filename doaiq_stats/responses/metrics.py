@@ -5,6 +5,7 @@ from numpy.typing import ArrayLike
 
 from doaiq_stats._core.arrays import Bools
 from doaiq_stats._core.errors import InputError
+from doaiq_stats._core.ranks import auroc
 
 
 def detection_metrics(wrong: ArrayLike, flagged: ArrayLike, scores: ArrayLike) -> dict[str, float]:
@@ -34,16 +35,13 @@ def detection_metrics(wrong: ArrayLike, flagged: ArrayLike, scores: ArrayLike) -
             "both right and wrong labels. Use a mislabel rate between 0 and 1, exclusive."
         )
     found = (wrong & flagged).sum()
-    right_scores = np.sort(scores[~wrong])
-    below = np.searchsorted(right_scores, scores[wrong], side="left")
-    not_above = np.searchsorted(right_scores, scores[wrong], side="right")
     return {
         "detection_accuracy": float((wrong == flagged).mean()),
         "baseline_accuracy": float((~wrong).mean()),
         "precision": float(found / max(flagged.sum(), 1)),
         "recall": float(found / wrong.sum()),
         "f1": float(2 * found / (wrong.sum() + flagged.sum())),
-        "auroc": float((below + not_above).mean() / (2 * len(right_scores))),
+        "auroc": auroc(wrong, scores),
     }
 
 

@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 
 from doaiq_stats._core.errors import InputError
+from doaiq_stats._core.ranks import auroc
 from doaiq_stats._core.result import Result
 from doaiq_stats.risk.difficulty import DifficultySplit
 
@@ -59,7 +60,6 @@ def split_agreement(first: DifficultySplit, second: DifficultySplit) -> SplitAgr
     n, hard, also_hard = sum(counts), both + first_only, both + second_only
     disagreements = first_only + second_only
     by_chance = (hard * (n - also_hard) + also_hard * (n - hard)) / n
-    rank_sum = pd.Series(second.difficulty).rank()[first.difficult].sum()
     return SplitAgreement(
         both,
         first_only,
@@ -68,7 +68,7 @@ def split_agreement(first: DifficultySplit, second: DifficultySplit) -> SplitAgr
         agreement=1 - disagreements / n,
         kappa=1 - _ratio(disagreements, by_chance),
         jaccard=_ratio(both, both + disagreements),
-        auroc=_ratio(rank_sum - hard * (hard + 1) / 2, hard * (n - hard)),
+        auroc=auroc(first.difficult, second.difficulty),
     )
 
 

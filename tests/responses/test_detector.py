@@ -37,10 +37,11 @@ def test_clean_labels_are_left_alone_by_default_but_not_by_otsu(samples, name):
 
 
 @pytest.mark.parametrize("name", IMAGE_SETS)
-def test_defaults_find_next_class_noise(samples, name):
-    images, labels = balanced(samples[name], 1)
-    noisy = flip_labels(labels, 0.3, noise="next", random_state=2)
-    flagged = MislabelDetector(random_state=3).fit(images, noisy).flagged_
+@pytest.mark.parametrize("seed", [0, 1, 2])
+def test_defaults_find_next_class_noise(samples, name, seed):
+    images, labels = balanced(samples[name], seed)
+    noisy = flip_labels(labels, 0.3, noise="next", random_state=seed)
+    flagged = MislabelDetector(random_state=seed).fit(images, noisy).flagged_
     assert flagged.mean() == pytest.approx(0.3, abs=0.06)
     assert np.mean(flagged == (noisy != labels)) >= 0.86
 
