@@ -89,6 +89,11 @@ def large(folder: Path) -> None:
     )
 
 
+def read_csv(file: Path, dialect: dict[str, str]) -> pd.DataFrame:
+    with file.open("rb") as stream:  # given a path, pandas 3.1 takes more than one thread
+        return pd.read_csv(stream, **dialect)
+
+
 def reading(folder: Path) -> None:
     """pandas is told the dialect, which `read_table` finds and checks."""
     table = SPACE.sample(120_000, random_state=0)
@@ -103,7 +108,7 @@ def reading(folder: Path) -> None:
     for name, (content, dialect) in cases.items():
         content.to_csv(file, index=False, **dialect)
         ours = measure(partial(dq.read_table, file), repeats=5)
-        peer = measure(partial(pd.read_csv, file, **dialect), repeats=5)
+        peer = measure(partial(read_csv, file, dialect), repeats=5)
         figures = {"ours s": ours.seconds, "ours MB": ours.peak_mb}
         figures |= {"read_csv s": peer.seconds, "read_csv MB": peer.peak_mb}
         rows.append({"file": name} | figures | {"ratio": peer.seconds / ours.seconds})

@@ -2,6 +2,7 @@
 
 import csv
 import re
+import warnings
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
@@ -109,7 +110,9 @@ class Delimited:
 
     def _body(self, width: int, numbers: list[int]) -> pd.DataFrame:
         texts = sorted(set(range(width)).difference(numbers))
-        with self._opened() as stream:
+        # A column of mixed types is no news: `parsed` then reads the text.
+        mixed = warnings.catch_warnings(action="ignore", category=pd.errors.DtypeWarning)
+        with self._opened() as stream, mixed:
             list(islice(stream, self.header.line))
             body = pd.read_csv(
                 stream,
@@ -121,7 +124,6 @@ class Delimited:
                 keep_default_na=False,
                 skip_blank_lines=False,
                 skipinitialspace=True,
-                low_memory=False,
                 **_EXACT,
             )
         columns = dict(body.items())

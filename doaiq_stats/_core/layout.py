@@ -97,14 +97,14 @@ def arrange(header: Header, body: pd.DataFrame) -> tuple[pd.DataFrame, dict[str,
     return body.set_axis(labels, axis=1), dict(zip(labels, used, strict=True))
 
 
-def refuse_total(table: pd.DataFrame, column: str) -> None:
+def refuse_total(table: pd.DataFrame, labels: pd.Series) -> None:
     """A spreadsheet's closing sum would otherwise count as one more row of data."""
-    if len(table) > 2 and _TOTAL.fullmatch(label := str(table[column].iloc[-1])):
+    if len(table) > 2 and _TOTAL.fullmatch(label := str(labels.iloc[-1])):
         numbers = table.select_dtypes("number")
         if np.isclose(numbers.iloc[:-1].sum(), numbers.iloc[-1], rtol=1e-3, atol=0).any():
             raise InputError(
                 f"Line {table.index[-1]}, {label!r}, adds up the lines above it. Delete it or, "
-                f"to keep it as a row, pass text=[{column!r}]."
+                f"to keep it as a row, pass text=[{labels.name!r}]."
             )
 
 

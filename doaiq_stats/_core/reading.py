@@ -94,8 +94,8 @@ class Sheet:
             },
             copy=False,
         )
-        if self.columns[0] in free:
-            refuse_total(table, self.columns[0])
+        if self.columns[0] not in kept:
+            refuse_total(table, cells[self.columns[0]])
         return table
 
     def _cells_and_mark(

@@ -43,7 +43,10 @@ def analyze_file(
         raise InputError(f"{listing(clash)} cannot be both a factor and a response.")
     labels = [source.find(name) for name in qualitative]
     # Until the checks are done, a row's number is its line in the file.
-    table = source.table([*chosen, *measured], text=labels, decimal=decimal)
+    try:
+        table = source.table([*chosen, *measured], text=labels, decimal=decimal)
+    except InputError as error:  # which names the option of `read_table`
+        raise InputError(re.sub(r"text=\[(.*)\]", r"--qualitative \1", str(error))) from None
     if status := matching_column("status", source.columns):
         failed = source.table([status], text=status)[status].fillna("").str.lower() == "failed"
         table = table.assign(**{name: table[name].mask(failed) for name in measured})

@@ -95,10 +95,9 @@ def advise(
     surface, space = gp.surface_, study.space
     probes = surface.draw(_PROBES, np.random.default_rng(0))
     least = -(-runs // _MOST_SETTINGS)
+    choices = [least * multiple for multiple in _REPLICATES if runs >= 2 * least * multiple]
     rows = []
-    for replicates in (
-        least * multiple for multiple in _REPLICATES if runs >= 2 * least * multiple
-    ):
+    for replicates in choices:
         design = space.encode(maxpro_design(space, runs // replicates, effort=0.1, random_state=0))
         rows.append((len(design), replicates, surface.expected_error(design, replicates, probes)))
     spread = usable.groupby("setting")[response].var().mean()

@@ -216,6 +216,11 @@ def test_a_long_file_reads_as_a_short_one_does(tmp_path, separator, usual):
         assert outcome(250, last) == outcome(5, last)
 
 
+def test_a_stray_word_beyond_the_parsers_first_chunk_is_found(tmp_path):
+    with pytest.raises(dq.InputError, match="'oops' on line 300002"):
+        read(tmp_path, "x,y\n" + "1,2\n" * 300_000 + "1,oops\n")
+
+
 def test_a_long_file_keeps_every_digit_and_its_line_numbers(tmp_path):
     table = pd.DataFrame({"x": np.random.default_rng(0).normal(size=500), "id": "007", "n": 3})
     content = table.to_csv(sep=";", decimal=",")
