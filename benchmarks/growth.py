@@ -1,6 +1,7 @@
 """Weibull fits, best subsets and the formulation study, beside their peers. All data is simulated.
 
-    python benchmarks/growth.py [weibull] [weibull_r] [sizes] [subsets] [sensitivity] [formulation]
+    python benchmarks/growth.py [weibull] [weibull_r] [sizes] [subsets] [lack_of_fit]
+                                [sensitivity] [formulation] [bands]
 
 `weibull_r` and `subsets` need R, with minpack.lm and leaps.
 """
@@ -8,6 +9,9 @@
 import sys
 import warnings
 from functools import partial
+from itertools import repeat
+from pathlib import Path
+from tempfile import TemporaryDirectory
 
 import numpy as np
 import pandas as pd
@@ -69,7 +73,7 @@ def against(name, seconds, sums, mine):
 
 def weibull():
     data = hard_curves(10_000)
-    ours(data[:24])
+    ours(data[:2400])  # loads the compiled solver
     mine, peer = measure(partial(ours, data)), measure(partial(scipy_loop, data), repeats=1)
     rows = [
         against("ours", mine.seconds, mine.value["rss"], mine) | {"MB": mine.peak_mb},
@@ -103,43 +107,89 @@ def weibull_r():
 
 def sizes():
     rows = []
+    ours(hard_curves(100))  # loads the compiled solver
     for count in (1, 100, 100_000):
         timing = measure(partial(ours, hard_curves(count)), repeats=3 if count > 100 else 51)
         rows.append({"curves": count, "s": timing.seconds, "MB": timing.peak_mb})
     show("fit_weibull by size", rows)
-    table = "import pandas as pd; d = pd.DataFrame({'t': [1, 2, 4, 6], 'y': [30, 55, 80, 90]}); "
+    fit = "dq.fit_weibull(d, time='t', value='y').params"
     calls = {
-        "ours": "from doaiq_stats.growth import fit_weibull as f; f(d, time='t', value='y').params",
+        "pandas alone": "",
+        "ours": f"import doaiq_stats as dq; {fit}",
+        "ours, one tablet": f"import doaiq_stats as dq; d = d[:4]; {fit}",
         "curve_fit": "import numpy as np; from scipy.optimize import curve_fit; "
-        "curve_fit(lambda t, a, b, c: a * (1 - np.exp(-(t / b) ** c)), d.t, d.y, [90, 2, 1])",
+        "curve_fit(lambda t, a, b, c: a * (1 - np.exp(-(t / b) ** c)), d.t, d.y, [90, 150, 1])",
+        "our f2": "import doaiq_stats as dq; dq.f2(d, d, time='t', value='y')",
     }
-    show("Cold start", [{"software": k, "s": cold_start(table + v)} for k, v in calls.items()])
+    with TemporaryDirectory() as folder:
+        hard_curves(1).to_csv(path := Path(folder, "curve.csv"))
+        read = f"import pandas as pd; d = pd.read_csv({str(path)!r}); "
+        rows = [
+            {"software": name, "s": np.median([cold_start(read + call) for _ in range(5)])}
+            for name, call in calls.items()
+        ]
+    show("Cold start, from a CSV file of six tablets", rows)
 
 
 R_LEAPS = """
-run <- function() summary(leaps::regsubsets(y ~ ., data, nvmax = ncol(data), really.big = TRUE))
+formula <- as.formula(formula)
+run <- function() summary(leaps::regsubsets(formula, data, nvmax = ncol(data), really.big = TRUE))
 rss <- run()$rss
 list(rss = rss, seconds = system.time(for (i in 1:repeats) run())[["elapsed"]] / repeats)
 """
 
 
 def subsets():
+    """Both sides go from a formula and a data frame to a table of the best model of each size."""
     import r_bridge
 
+    def search(data, formulas):
+        return growth.best_subsets(data, next(formulas)).tidy()
+
     rng, rows = np.random.default_rng(3), []
-    for terms, repeats in ((10, 50), (20, 20), (30, 3), (36, 1)):
+    for terms, repeats in ((10, 300), (20, 200), (30, 5), (36, 2)):
         X = rng.normal(size=(100, terms)) + 0.7 * rng.normal(size=(100, 1))
         data = pd.DataFrame(X).add_prefix("x")
         formula = "y ~ " + " + ".join(data)
         data["y"] = X[:, ::4].sum(axis=1) + rng.normal(0, 2, 100)
-        search = partial(growth.best_subsets, data, formula)
-        search()
-        mine = measure(search, repeats=repeats)
-        r = r_bridge.evaluate(R_LEAPS, data=data, repeats=repeats).value
-        same = np.allclose(mine.value.tidy()["rss"][1:], r["rss"], rtol=1e-9)
-        figures = {"ours s": mine.seconds, "MB": mine.peak_mb, "leaps s": r["seconds"]}
-        rows.append({"terms": terms, **figures, "ratio": r["seconds"] / mine.seconds, "same": same})
+        same, unseen = repeat(formula), (formula + " " * spaces for spaces in range(1, 999))
+        search(data, same)
+        mine = measure(partial(search, data, same), repeats=repeats)
+        parsing = measure(partial(search, data, unseen), repeats=repeats)
+        r = r_bridge.evaluate(R_LEAPS, data=data, formula=formula, repeats=repeats).value
+        rows.append(
+            {
+                "terms": terms,
+                "ours s": mine.seconds,
+                "MB": mine.peak_mb,
+                "leaps s": r["seconds"],
+                "ratio": r["seconds"] / mine.seconds,
+                "ratio, formula not yet parsed": r["seconds"] / parsing.seconds,
+                "same": np.allclose(mine.value["rss"][1:], r["rss"], rtol=1e-9),
+            }
+        )
     show("The best model of every size, 100 rows", rows)
+
+
+def tablet_curves(times, tablets, spread, burst, curves=4000):
+    """Tablets vary in all three parameters by `spread`; a `burst` dissolves at once."""
+    rng, times = np.random.default_rng(1), np.geomspace(15, 360, times)
+    own = [95, 70, 1.3] * rng.lognormal(0, spread * np.array([0.3, 1, 0.5]), (curves, tablets, 3))
+    y = rng.normal(burst + curve(times, *own.transpose(2, 0, 1)[..., None]), 1)
+    group, tablet, time = np.indices(y.shape).reshape(3, -1)
+    return pd.DataFrame({"curve": group, "tablet": tablet, "t": times[time], "y": y.ravel()})
+
+
+def lack_of_fit():
+    rows = []
+    for times, tablets in ((4, 6), (8, 6), (8, 12)):
+        for spread, burst in ((0, 0), (0.04, 0), (0.1, 0), (0.1, 3)):
+            data = tablet_curves(times, tablets, spread, burst)
+            rows.append({"times": times, "tablets": tablets, "spread": spread, "burst": burst})
+            for name, unit in (("with unit", "tablet"), ("without", None)):
+                fits = growth.fit_weibull(data, time="t", value="y", by="curve", unit=unit)
+                rows[-1][name] = (fits.params["lack_of_fit_p"].dropna() < 0.05).mean()
+    show("Share of 4,000 curves whose fit is rejected at 5%", rows)
 
 
 def sensitivity():
@@ -162,26 +212,43 @@ def hard_studies(noise, misfit):
 
 
 def formulation(studies=40, cases=((1, 0), (1, 1), (3, 1))):
-    new, records = SPACE.sample(50, random_state=1), []
+    records = []
     for case in cases:
         for _, (seed, study) in zip(range(studies), hard_studies(*case), strict=False):
             model = Model(random_state=seed).fit(study.data)
-            band, truth = model.profiles(new), study.true_profiles(new).ravel()
-            covered = ((band["lower"] <= truth) & (truth <= band["upper"])).mean()
             for objective in ("f2", "max_relative"):
                 best = growth.match_profile(
                     model, study.reference, objective=objective, random_state=seed
                 )
                 f2 = study.true_f2(pd.DataFrame([best.settings]))[0]
-                records.append((*case, objective, f2 >= 50, f2, f2, best.pass_probability, covered))
-    names = ["true f2 >= 50", "mean f2", "least f2", "stated pass probability", "band coverage"]
+                records.append((*case, objective, f2 >= 50, f2, f2, best.pass_probability))
+    names = ["true f2 >= 50", "mean f2", "least f2", "stated pass probability"]
     table = pd.DataFrame(records, columns=["noise", "misfit", "objective", *names])
     summaries = dict.fromkeys(names, "mean") | {"least f2": "min"}
     table = table.groupby(["noise", "misfit", "objective"]).agg(summaries).reset_index()
     show(f"The recommended formulation in {studies} hard studies", table.to_dict("records"))
 
 
+LINEAR = "polymer_a + total_polymer + force"
+
+
+def bands(studies=40, cases=((1, 0, None), (1, 1, None), (3, 1, None), (1, 0, LINEAR))):
+    new, rows = SPACE.sample(50, random_state=1), []
+    for noise, misfit, formula in cases:
+        figures = []
+        for _, (seed, study) in zip(range(studies), hard_studies(noise, misfit), strict=False):
+            model = Model(formula=formula, random_state=seed).fit(study.data)
+            truth = study.true_profiles(new).ravel()
+            for allowed in (True, False):
+                lower, upper = model.profiles(new, model_error=allowed)[["lower", "upper"]].T.values
+                figures += [((lower <= truth) & (truth <= upper)).mean(), (upper - lower).mean()]
+        names = ["coverage", "width", "coverage, model_error=False", "its width"]
+        means = dict(zip(names, np.reshape(figures, (-1, 4)).mean(axis=0), strict=True))
+        rows.append({"noise": noise, "misfit": misfit, "linear": bool(formula)} | means)
+    show(f"95% bands at 50 new settings in {studies} hard studies", rows)
+
+
 if __name__ == "__main__":
-    sections = [weibull, weibull_r, sizes, subsets, sensitivity, formulation]
+    sections = [weibull, weibull_r, sizes, subsets, lack_of_fit, sensitivity, formulation, bands]
     for name in sys.argv[1:] or [section.__name__ for section in sections]:
         {section.__name__: section for section in sections}[name]()

@@ -58,6 +58,10 @@ class Recipe:
         """Shape (..., settings, times), for coefficients of shape (..., columns, 3)."""
         return weibull(self.theta(X @ coefficients)[..., None, :], times)
 
+    def residuals(self, curves: Curves, linear: Floats) -> Floats:
+        """The mean readings less the model's, from the regressions' values for each curve."""
+        return curves.mean - weibull(self.theta(linear)[curves.curve], curves.time)
+
     def fit(
         self, curves: Curves, free: Estimates, X: Floats, weight: Floats, held: Bools, final: Floats
     ) -> tuple[Floats, Floats]:
@@ -76,8 +80,8 @@ class Recipe:
             usable = weight * precision
             parts = [~held, held] if self.select == "holdout" else [~held]
             if min(np.count_nonzero(usable[part]) for part in parts) >= _LEAST_BATCHES:
-                path, score, best = self.search.choose(X, y, usable, self.select, held)
-                chosen[parameter], scores[parameter] = path.columns(best), score[best]
+                choice = self.search.choose(X, y, usable, self.select, held)
+                chosen[parameter], scores[parameter] = choice.columns, choice.scores[choice.best]
             elif parameter == SCALE or self.method == "paper":
                 raise InputError(
                     f"Too few batches have a rising curve with a known {PARAMETERS[parameter]}: "

@@ -6,6 +6,7 @@ import numpy as np
 
 from doaiq_stats._core.arrays import Bools, Floats, Ints
 from doaiq_stats.growth.curves import ASYMPTOTE, LAG, SCALE, SHAPE, Curves, gradient
+from doaiq_stats.growth.solver import solve
 
 PROBLEMS = (
     "",
@@ -29,17 +30,13 @@ def open_limits(count: int) -> Floats:
     return np.tile([[-np.inf] * 3 + [0.0], [np.inf] * 3 + [0.0]], (count, 1, 1))
 
 
-def least_squares(curves: Curves, limits: Floats) -> tuple[Floats, Floats, Bools]:
+def _best_fits(curves: Curves, limits: Floats) -> tuple[Floats, Floats, Bools]:
     """Each curve's `theta`, residual sum of squares and convergence. NaN limits skip a curve."""
-    from doaiq_stats.growth.solver import solve
-
     # The search stops where a curve can no longer be told from its limiting form.
     boxes = np.clip(limits, [-230, -300, -12, 0], [600, 300, 7, np.inf])
     boxes[..., ASYMPTOTE] = np.exp(boxes[..., ASYMPTOTE])
     cells = np.column_stack([curves.time, np.log(curves.time), curves.mean, curves.weight])
-    found, converged = np.full((len(curves), 5), np.inf), np.zeros(len(curves), dtype=bool)
-    solve(cells, curves.edges, boxes, found, converged)
-    found[np.isinf(found[:, -1])] = np.nan
+    found, converged = solve(cells, curves.edges, boxes)
     found[:, ASYMPTOTE] = np.log(found[:, ASYMPTOTE])
     return found[:, :-1], found[:, -1] + curves.within, converged
 
@@ -89,7 +86,7 @@ def estimate(curves: Curves, limits: Floats) -> Estimates:
     """
     varies = limits[:, 0] < limits[:, 1]
     few = np.diff(curves.edges) < np.maximum(varies.sum(axis=1), 1)
-    theta, rss, converged = least_squares(curves, np.where(few[:, None, None], np.nan, limits))
+    theta, rss, converged = _best_fits(curves, np.where(few[:, None, None], np.nan, limits))
     free = varies & (abs(theta[:, None] - limits) > 1e-12).all(axis=1)
     freedom = curves.readings - free.sum(axis=1)
     top = curves.largest(abs(curves.mean))
@@ -108,7 +105,7 @@ def estimate(curves: Curves, limits: Floats) -> Estimates:
         rival = np.where(varies[:, None], open_limits(1), limits)
         rival[:, :, LAG], rival[:, :, parameter] = theta[:, LAG, None], value[:, None]
         rival[few | ~varies[:, parameter]] = np.nan
-        return least_squares(curves, rival)[1] <= rss + _AS_GOOD * variance
+        return _best_fits(curves, rival)[1] <= rss + _AS_GOOD * variance
 
     level = curves.total(curves.mean) / weight
     constant = curves.total((curves.mean - level[curves.curve]) ** 2) + curves.within

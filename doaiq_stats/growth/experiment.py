@@ -13,9 +13,10 @@ from doaiq_stats.design import Space
 from doaiq_stats.design.space import check_space
 from doaiq_stats.growth.combined import METHODS, Recipe
 from doaiq_stats.growth.curves import Curves
+from doaiq_stats.growth.formulas import parse
 from doaiq_stats.growth.readings import FRACTIONS_BELOW, Readings
 from doaiq_stats.growth.selection import CRITERIA, Search
-from doaiq_stats.growth.terms import Terms, columns_in, parse
+from doaiq_stats.growth.terms import Terms
 from doaiq_stats.validation.factors import Columns, Factor, column_list, require_factors
 
 _CLEARLY_ABOVE, _NOT_A_PERCENTAGE = 103, 150
@@ -88,6 +89,20 @@ class Experiment:
         """The table that splitters and the bootstrap deal from."""
         return pd.DataFrame({"batch": range(len(self.X)), "setting": self.setting})
 
+    def residuals(self, coefficients: Floats) -> Floats:
+        """The batches' mean readings less a model's, one for each cell of `curves`."""
+        return self.recipe.residuals(self.curves, self.X @ coefficients)
+
+    def deviations(self, coefficients: Floats, times: Floats) -> Floats:
+        """The residuals interpolated at these times, one row a batch."""
+        edges = self.curves.edges[1:-1]
+        pieces = (
+            np.split(cells, edges) for cells in (self.curves.time, self.residuals(coefficients))
+        )
+        return np.array(
+            [np.interp(times, [0, *at], [0, *by]) for at, by in zip(*pieces, strict=True)]
+        )
+
     def require_replicates(self, purpose: str, remedy: str) -> None:
         if np.count_nonzero(np.bincount(self.setting) > 1) < 3:
             raise InputError(
@@ -114,9 +129,10 @@ def _factors(data: pd.DataFrame, space: Space | None, formula: str | None) -> Se
         if space is None:
             raise InputError("Name the factors: pass space=, formula=, or both.")
         return space.columns
-    if (parsed := parse(formula)).lhs_termlist:
+    left, right = parse(formula)
+    if left.terms:
         raise InputError(f"Give only the right side of the formula; got {formula!r}.")
-    return columns_in(parsed.rhs_termlist, data)
+    return right.columns_in(data)
 
 
 def checked_ceiling(ceiling: float | None, readings: Readings, curves: Curves) -> float:

@@ -2,7 +2,6 @@
 
 import warnings
 from collections.abc import Hashable
-from dataclasses import replace
 from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
@@ -11,17 +10,18 @@ from sklearn.base import RegressorMixin, clone
 from sklearn.utils.validation import check_is_fitted
 
 from doaiq_stats._core.arrays import Bools, Floats
-from doaiq_stats._core.checks import proportion, whole_number
+from doaiq_stats._core.checks import proportion, require_columns, whole_number
 from doaiq_stats._core.errors import ExtrapolationWarning, InputError, listing
 from doaiq_stats._core.estimator import Estimator
 from doaiq_stats._core.seeds import RandomState, child_seed, root_seed
 from doaiq_stats.design import Space
+from doaiq_stats.growth.bands import Bands, batch_freedom
 from doaiq_stats.growth.combined import free_fits
-from doaiq_stats.growth.curves import LAG, PARAMETERS, Curves, weibull
+from doaiq_stats.growth.curves import LAG, PARAMETERS, weibull
 from doaiq_stats.growth.experiment import Experiment, batch_settings, checked_ceiling
 from doaiq_stats.growth.readings import Readings, times_of
 from doaiq_stats.growth.subsets import NOT_HONEST, SELECTED_BY
-from doaiq_stats.validation import BefittingKFold, befitting_split, bootstrap, intervals
+from doaiq_stats.validation import BefittingKFold, befitting_split
 from doaiq_stats.validation.factors import Columns, column_list
 
 if TYPE_CHECKING:
@@ -34,7 +34,8 @@ class ProfileModel(RegressorMixin, Estimator):
     Best subsets chooses the terms for the logs of the curve's asymptote, shape and scale. All
     the coefficients are then fitted to the readings together, so a batch whose own parameters
     are not identified still counts. Every prediction starts at 0, rises, and stays under the
-    ceiling. Bands come from a bootstrap of whole batches, with the dropped terms put back.
+    ceiling. Bands come from a bootstrap of whole batches, with the dropped terms put back,
+    and are widened by how far the settings stray from the model.
 
     Parameters
     ----------
@@ -97,6 +98,7 @@ class ProfileModel(RegressorMixin, Estimator):
     def fit(self, data: pd.DataFrame, y: Any = None) -> Self:
         """Fit to a long table. `y`, if given, has the readings in place of the value column."""
         if y is not None:
+            require_columns(data, [], what="the data")
             if np.size(y) != len(data):
                 raise InputError(f"y has {np.size(y):,} readings for {len(data):,} rows.")
             data = data.copy()
@@ -122,43 +124,24 @@ class ProfileModel(RegressorMixin, Estimator):
         ones = np.ones(len(X))
         final = ones * ~held if recipe.method == "paper" else ones
         coefficients, scores = recipe.fit(curves, free, X, ones, held, final)
-        # Bands around a selected model are too narrow, since they take dropped terms for zero.
-        # So the bootstrap fits the largest model that the batches support.
-        largest = replace(recipe, select="largest")
-
-        def fit_largest(weight: Floats) -> Floats:
-            return largest.fit(curves, free, X, weight, np.zeros_like(held), weight)[0]
-
-        centre = fit_largest(ones) if draws else coefficients
-        resampled = np.empty((0, *coefficients.shape))
-        if draws:
-            # Random weights keep every setting of a small design in every draw.
-            result = bootstrap(
-                experiment.batches,
-                lambda _, weight: fit_largest(weight).ravel(),
-                unit="batch",
-                method="weights",
-                draws=draws,
-                interval="percentile",
-                random_state=child_seed(seed, 0),
-            )
-            resampled = result.draws.to_numpy().reshape(draws, *coefficients.shape)
+        self.bands_ = Bands.of(experiment, free, draws, child_seed(seed, 0))
         self.data_, self.experiment_, self.identified_ = data.copy(), experiment, identified
         self.held_ = pd.Series(held, identified.index)
         self.coef_, self.selection_scores_ = coefficients, pd.Series(scores, PARAMETERS[:LAG])
-        self.freedom_ = _freedom(len(X), centre)
-        self.coef_draws_ = centre + np.sqrt(len(X) / self.freedom_) * (resampled - centre)
         return self
+
+    @property
+    def coef_draws_(self) -> Floats:
+        """Bootstrap draws of `coef_`, with the dropped terms put back."""
+        return self.bands_.draws
 
     def _matrix(self, settings: pd.DataFrame) -> Floats:
         check_is_fitted(self)
-        terms = self.experiment_.terms
-        X, known = terms.matrix(settings), terms.numbers
-        least, most = known.min(), known.max()
-        slack, new = 0.1 * (most - least) + 1e-9 * abs(most), settings[known.columns].astype(float)
-        if (outside := ((new < least - slack) | (new > most + slack)).any()).any():
+        require_columns(settings, self.experiment_.terms.columns, what="the settings")
+        X = self.experiment_.terms.matrix(settings)
+        if outside := self.experiment_.terms.far_outside(settings):
             warnings.warn(
-                f"{listing(known.columns[outside])} lies outside the range that the batches cover.",
+                f"{listing(outside)} lies outside the range that the batches cover.",
                 ExtrapolationWarning,
                 stacklevel=3,
             )
@@ -177,40 +160,33 @@ class ProfileModel(RegressorMixin, Estimator):
         return pd.DataFrame(np.exp(theta), settings.index, list(PARAMETERS[:LAG]))
 
     def profiles(
-        self, settings: pd.DataFrame, times: Any = None, *, level: float = 0.95
+        self,
+        settings: pd.DataFrame,
+        times: Any = None,
+        *,
+        level: float = 0.95,
+        model_error: bool = True,
     ) -> pd.DataFrame:
-        """One row for each setting and time, with a pointwise band for the mean profile."""
-        X, recipe = self._matrix(settings), self.experiment_.recipe
-        times = np.unique(self.experiment_.curves.time) if times is None else times_of(times)
-        areas = intervals.tail_areas(
-            intervals.critical_value(proportion(level, "level"), self.freedom_)
-        )
-        band = np.full((2, len(X), len(times)), np.nan)
-        for start in range(0, len(X) if len(self.coef_draws_) else 0, 256):
-            draws = recipe.profiles(X[start : start + 256], self.coef_draws_, times)
-            band[:, start : start + 256] = np.quantile(draws, areas, axis=0, method="weibull")
-        table = settings[self.experiment_.terms.columns].take(np.arange(len(X)).repeat(len(times)))
+        """One row for each setting and time, with a pointwise band for the mean profile.
+
+        The band allows for effects that the model lacks, as far as the design's settings show
+        them. `model_error=False` takes the formula and the Weibull shape to be right.
+        """
+        X, experiment = self._matrix(settings), self.experiment_
+        times = np.unique(experiment.curves.time) if times is None else times_of(times)
+        mean = experiment.recipe.profiles(X, self.coef_, times)
+        level = proportion(level, "level")
+        lower, upper = self.bands_.limits(X, times, mean, level, model_error=model_error)
+        table = settings[experiment.terms.columns].take(np.arange(len(X)).repeat(len(times)))
         table[self.time] = np.tile(times, len(X))
-        mean = recipe.profiles(X, self.coef_, times).ravel()
-        return table.assign(
-            estimate=mean,
-            lower=np.minimum(band[0].ravel(), mean),
-            upper=np.maximum(band[1].ravel(), mean),
-        )
+        return table.assign(estimate=mean.ravel(), lower=lower.ravel(), upper=upper.ravel())
 
-    def _residuals(self, X: Floats, curves: Curves) -> Floats:
-        theta = self.experiment_.recipe.theta(X @ self.coef_)
-        return curves.mean - weibull(theta[curves.curve], curves.time)
-
-    def batch_deviations(self, times: Floats) -> Floats:
+    def batch_deviations(self, times: Any) -> Floats:
         """How far each batch's mean strayed from the model at these times, one row a batch."""
-        curves = self.experiment_.curves
-        inflation = np.sqrt(len(curves) / _freedom(len(curves), self.coef_))
-        residuals = inflation * self._residuals(self.experiment_.X, curves)
-        pieces = (np.split(values, curves.edges[1:-1]) for values in (curves.time, residuals))
-        return np.array(
-            [np.interp(times, [0, *at], [0, *by]) for at, by in zip(*pieces, strict=True)]
-        )
+        check_is_fitted(self)
+        experiment = self.experiment_
+        inflation = np.sqrt(len(experiment.X) / batch_freedom(experiment, self.coef_))
+        return inflation * experiment.deviations(self.coef_, times_of(times))
 
     def holdout_error(
         self, data: pd.DataFrame | None = None, *, folds: int = 8, random_state: RandomState = None
@@ -252,7 +228,7 @@ class ProfileModel(RegressorMixin, Estimator):
             )
         first_rows, _ = batch_settings(data, readings.groups, self.experiment_.terms.columns)
         checked_ceiling(self.ceiling, readings, curves := readings.curves())
-        return self._residuals(self._matrix(first_rows), curves)
+        return self.experiment_.recipe.residuals(curves, self._matrix(first_rows) @ self.coef_)
 
     def tidy(self) -> pd.DataFrame:
         """The coefficients of the chosen terms."""
@@ -262,14 +238,15 @@ class ProfileModel(RegressorMixin, Estimator):
         return pd.DataFrame(
             {
                 "parameter": np.array(names)[parameter],
-                "term": [terms.label(terms.info.column_names[position]) for position in column],
+                "term": [terms.label(terms.layout.column_names[position]) for position in column],
                 "estimate": self.coef_[column, parameter],
             }
         )
 
     def notes(self) -> list[str]:
+        check_is_fitted(self)
         experiment, recipe = self.experiment_, self.experiment_.recipe
-        error = np.sqrt(np.mean(self._residuals(experiment.X, experiment.curves) ** 2))
+        error = np.sqrt(np.mean(experiment.residuals(self.coef_) ** 2))
         notes = [
             f"{len(experiment.X):,} batches at {experiment.setting.max() + 1:,} settings; "
             f"predictions stay under {recipe.ceiling:.4g}.",
@@ -279,6 +256,8 @@ class ProfileModel(RegressorMixin, Estimator):
             f"The RMSE on the model's own batch means is {error:.3g}; holdout_error() gives the "
             "error to expect on new batches.",
         ]
+        if len(self.coef_draws_):
+            notes.append(self.bands_.note())
         if not self.identified_.all():
             notes.append(
                 f"Batch {listing(self.identified_.index[~self.identified_])} has no identified "
@@ -294,8 +273,3 @@ class ProfileModel(RegressorMixin, Estimator):
 
         check_is_fitted(self)
         return plot_model(self)
-
-
-def _freedom(batches: int, coefficients: Floats) -> int:
-    """A fit follows its own batches, so their residuals show only this many batches' noise."""
-    return max(batches - int(np.count_nonzero(coefficients, axis=0).max()), 1)

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
+from pandas.api.types import is_hashable
 
 from doaiq_stats._core.arrays import Bools, Floats
 from doaiq_stats._core.checks import one_of, require_columns
@@ -42,6 +43,11 @@ class Readings:
         """`missing` is the caller's option of that name, if it has one."""
         one_of(missing, "missing", ["raise", "drop", None])
         weighted = [] if weights is None else [weights]
+        if several := [name for name in (time, value, weights, *by) if not is_hashable(name)]:
+            raise InputError(
+                f"Expected the name of one column; got {several[0]!r:.60}. If readings are spread "
+                "over several columns, stack them with pd.melt."
+            )
         require_columns(data, [time, value, *by, *weighted], what=what)
         require_factors(data, by)
         groups = Factor.of(data, by)
@@ -78,10 +84,16 @@ class Readings:
             "simulated" in data and bool(np.any(data["simulated"].eq(True))),
         )
 
-    def curves(self, rows: Bools | None = None) -> Curves:
-        """One curve a group, from all the rows or some."""
-        weight = self.weight if rows is None else self.weight * rows
-        return Curves.collapse(self.groups.codes, self.groups.size, self.time, self.value, weight)
+    @property
+    def fitted(self) -> Bools:
+        """The rows that inform a curve."""
+        return (self.time > 0) & (self.weight > 0)
+
+    def curves(self) -> Curves:
+        """One curve a group."""
+        return Curves.collapse(
+            self.groups.codes, self.groups.size, self.time, self.value, self.weight
+        )
 
     def at_zero(self) -> tuple[Floats, Floats]:
         """Each group's weighted sum of the readings at time zero, unsigned, and their weight."""

@@ -1,15 +1,18 @@
 """Best-subsets regression on arrays."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
+from math import isfinite
+from typing import NamedTuple
 
 import numpy as np
 
 from doaiq_stats._core.arrays import Bools, Floats, Ints
 from doaiq_stats._core.checks import one_of, whole_number
 from doaiq_stats._core.errors import InputError, TooLargeError, listing
-from doaiq_stats.growth.branching import ALIASED, best_of_each_size
-from doaiq_stats.growth.terms import Terms, term_powers
+from doaiq_stats.growth.branching import EXACT, best_of_each_size, forward_order, sweep
+from doaiq_stats.growth.terms import Terms
+from doaiq_stats.validation.factors import column_list
 
 CRITERIA = ("aicc", "bic", "holdout")
 MOST_TERMS, MOST_COLUMNS, MOST_BRANCHES = 60, 300, 50_000_000
@@ -27,12 +30,26 @@ def regress(X: Floats, y: Floats, weight: Floats, columns: Ints) -> Floats:
 
 def _independent(gram: Floats, columns: Sequence[int]) -> list[int]:
     """The columns that are not aliased with earlier ones."""
-    rest, kept = gram[np.ix_(columns, columns)], []
-    for position, column in enumerate(columns):
-        if rest[position, position] > ALIASED:
-            rest = rest - np.outer(rest[position], rest[position] / rest[position, position])
-            kept.append(column)
-    return kept
+    rest = gram.copy()
+    return [column for column in columns if sweep(rest, column)]
+
+
+def _supported(size: int | Ints, rows: int) -> bool | Bools:
+    """Whether a model leaves a third of the rows to show the noise."""
+    return 3 * size <= 2 * rows
+
+
+def _penalty(criterion: str, sizes: Ints, rows: int) -> Floats:
+    """That of AICc or BIC as R counts them, with the variance as a parameter."""
+    count = sizes + 1
+    if criterion == "bic":
+        return count * np.log(rows)
+    spare = rows - count - 1
+    return np.where(spare > 0, 2 * count * rows / np.maximum(spare, 1), np.inf)
+
+
+def _mask(terms: Iterable[int]) -> int:
+    return sum(1 << term for term in terms)
 
 
 @dataclass(frozen=True)
@@ -52,21 +69,29 @@ class Path:
         return np.array(self.forced + _independent(self.gram, added), dtype=np.int64)
 
     def criterion(self, name: str) -> Floats:
-        """AICc or BIC as R counts them, with the variance as a parameter; or no selection."""
-        count, rows = self.sizes + 1, self.rows
-        deviance = rows * (np.log(2 * np.pi * self.rss / rows) + 1)
-        if name == "largest":  # that leaves a third of the rows to show the noise
-            return np.where(3 * self.sizes <= 2 * rows, -self.sizes, self.sizes).astype(float)
-        if name == "bic":
-            return deviance + count * np.log(rows)
-        spare = rows - count - 1
-        return np.where(spare > 0, deviance + 2 * count * rows / np.maximum(spare, 1), np.inf)
+        """AICc or BIC; or a score that is least for the largest supported model."""
+        if name == "largest":
+            return np.where(_supported(self.sizes, self.rows), -1.0, 1.0) * self.sizes
+        deviance = self.rows * (np.log(2 * np.pi * self.rss / self.rows) + 1)
+        return deviance + _penalty(name, self.sizes, self.rows)
 
     def holdout_errors(self, X: Floats, y: Floats, weight: Floats, held: Bools) -> Floats:
         """Each model's RMSE on the held rows, when it is fitted to the others."""
         fits = [regress(X, y, weight * ~held, self.columns(i)) for i in range(len(self.sizes))]
         errors = X[held] @ np.transpose(fits) - y[held, None]
         return np.sqrt(np.average(errors**2, axis=0, weights=weight[held]))
+
+
+class Choice(NamedTuple):
+    """The scores of a path's models, and the position of the `best`."""
+
+    path: Path
+    scores: Floats
+    best: int
+
+    @property
+    def columns(self) -> Ints:
+        return self.path.columns(self.best)
 
 
 class Search:
@@ -77,32 +102,28 @@ class Search:
         terms: Terms,
         *,
         heredity: str | None,
-        keep: Sequence[str] = (),
+        keep: str | Sequence[str] = (),
         max_size: int | None = None,
     ) -> None:
         one_of(heredity, "heredity", ["strong", "weak", None])
-        info = terms.info
-        self.names = [terms.label(name) for name in info.term_names]
-        self.blocks = [range(part.start, part.stop) for part in info.term_slices.values()]
-        if len(self.names) > MOST_TERMS + 1 or len(info.column_names) > MOST_COLUMNS:
+        side, self.blocks, column_names, _ = terms.layout
+        self.names = [terms.label(name) for name in side.names]
+        if len(self.names) > MOST_TERMS + 1 or len(column_names) > MOST_COLUMNS:
             raise TooLargeError(
-                f"The formula has {len(self.names)} terms in {len(info.column_names):,} columns; "
+                f"The formula has {len(self.names)} terms in {len(column_names):,} columns; "
                 f"best subsets takes {MOST_TERMS} and {MOST_COLUMNS}. Screen the factors first."
             )
         self.max_size = MOST_COLUMNS if max_size is None else whole_number(max_size, "max_size")
         self.strong = heredity == "strong"
-        powers = [term_powers(term) for term in info.terms]
-        self.degrees = [power.total() for power in powers]
+        self.degrees, below = [power.total() for power in side.powers], side.below
         # Weak heredity asks for one of the nearest parents, and strong for all of any degree.
-        below = [{j for j, low in enumerate(powers) if low and low < high} for high in powers]
         self.parents = [
             own if self.strong else own.difference(*(below[j] for j in own)) if heredity else set()
             for own in below
         ]
-        keep = [keep] if isinstance(keep, str) else keep
-        for name in keep:
+        for name in (wanted := column_list(keep, "keep")):
             one_of(name, "A term to keep", self.names)
-        kept = {self.names.index(name) for name in keep}
+        kept = {self.names.index(str(name)) for name in wanted}
         kept = kept.union(*(below[term] for term in kept if heredity))
         self.forced = sorted(kept | self._constant(terms))
 
@@ -121,8 +142,11 @@ class Search:
     def _columns(self, terms: Sequence[int]) -> list[int]:
         return [column for term in terms for column in self.blocks[term]]
 
-    def path(self, X: Floats, y: Floats, weight: Floats) -> Path:
-        """Search the rows that have weight, leaving at least one residual degree of freedom."""
+    def path(self, X: Floats, y: Floats, weight: Floats, *, only: str | None = None) -> Path:
+        """Search the rows that have weight, leaving at least one residual degree of freedom.
+
+        Where `only` one criterion's choice is wanted, sizes that cannot be it may be left out.
+        """
         rows = int(np.count_nonzero(weight))
         both = np.column_stack([X, y]) * np.sqrt(weight)[:, None]
         norms = np.maximum(np.linalg.norm(both, axis=0), 1e-100)
@@ -139,22 +163,38 @@ class Search:
         both *= np.where(left > 1e-10, 1 / np.maximum(left, 1e-10), 0)
         gram = both.T @ both
 
-        order = self._order(gram)
+        order, rank = self._order(gram)
+        room = max(min(rows - 1, self.max_size) - len(forced), 0)
+        sizes = len(forced) + np.arange(min(room, rank) + 1)
+        best = np.full(len(sizes), np.inf)
+        prices = np.empty(0)
+        if only in ("aicc", "bic"):
+            prices = np.exp(_penalty(only, sizes, rows) / rows)
+        elif only == "largest" and rank <= room and _supported(sizes[-1], rows):
+            best[1:-1] = -np.inf
+        models = self._branch(gram, order, prices, best)
+        found = list(models)
+        rss = np.maximum(best[found], EXACT) * (max(left[-1], 1e-10) * norms[-1]) ** 2
+        return Path(sizes[found], rss, rows, list(models.values()), forced, self.blocks, gram)
+
+    def _branch(
+        self, gram: Floats, order: list[int], prices: Floats, best: Floats
+    ) -> dict[int, list[int]]:
+        """Lower `best`, and return the terms that do so, by the number of columns they add."""
         bit = {term: 1 << position for position, term in enumerate(order)}
         parents = [
             sum(bit.get(parent, 0) for parent in self.parents[term])
             * (self.strong or self.parents[term].isdisjoint(self.forced))
             for term in order
         ]
-        columns = [*self._columns(order), -1]
-        room = max(min(rows - 1, self.max_size) - len(forced), 0)
-        best = np.full(min(room, len(_independent(gram, columns[:-1]))) + 1, np.inf)
+        columns = np.array([*self._columns(order), -1])
         best[0], masks = gram[-1, -1], np.zeros(len(best), dtype=np.int64)
         if not best_of_each_size(
-            gram[np.ix_(columns, columns)],
+            gram.take(columns, axis=0).take(columns, axis=1),
             np.cumsum([0, *(len(self.blocks[term]) for term in order)]),
             np.array(parents, dtype=np.int64),
             self.strong,
+            prices,
             best,
             masks,
             MOST_BRANCHES,
@@ -163,43 +203,37 @@ class Search:
                 f"The search of {len(order)} terms passed {MOST_BRANCHES:,} branches. Set "
                 "max_size, ask for strong heredity, or shorten the formula."
             )
-        found = np.flatnonzero(np.isfinite(best))
-        return Path(
-            found + len(forced),
-            # Exact fits tie at the floor, so that the smallest of them wins.
-            np.maximum(best[found], 1e-11) * (max(left[-1], 1e-10) * norms[-1]) ** 2,
-            rows,
-            [sorted(term for term in order if mask & bit[term]) for mask in masks[found].tolist()],
-            forced,
-            self.blocks,
-            gram,
-        )
+        return {
+            size: sorted([term for term in order if mask & bit[term]])
+            for size, mask in enumerate(masks.tolist())
+            if mask >= 0 and isfinite(best[size])
+        }
 
-    def _order(self, gram: Floats) -> list[int]:
-        """The candidates as forward selection takes them: late branches then lack the best."""
-        rest, order = gram.copy(), []
-        waiting = [term for term in range(len(self.names)) if term not in self.forced]
-        while waiting:
-            pivots = rest.diagonal()
-            # Rounding keeps a mixture's equivalent components in the formula's order.
-            gains = ((pivots > ALIASED) * rest[-1] ** 2 / np.maximum(pivots, ALIASED)).round(9)
-            ready = [term for term in waiting if self.parents[term].isdisjoint(waiting)]
-            order.append(max(ready, key=lambda term: max(gains[c] for c in self.blocks[term])))
-            waiting.remove(order[-1])
-            for column in self.blocks[order[-1]]:
-                if rest[column, column] > ALIASED:
-                    rest -= rest[column, :, None] * (rest[column] / rest[column, column])
-        return order
+    def _order(self, gram: Floats) -> tuple[list[int], int]:
+        """The candidates, best first, so that late branches lack the best; and their rank."""
+        edges = np.array([0, *(block.stop for block in self.blocks)])
+        parents = np.array([_mask(own) for own in self.parents], dtype=np.int64)
+        waiting = set(range(len(self.names))).difference(self.forced)
+        order = np.empty(len(waiting), dtype=np.int64)
+        rank = forward_order(gram.copy(), edges, parents, _mask(waiting), order)
+        return order.tolist(), rank
 
     def choose(
-        self, X: Floats, y: Floats, weight: Floats, select: str, held: Bools
-    ) -> tuple[Path, Floats, int]:
-        """The path on the rows that are not held, its scores, and the best model's position."""
-        path = self.path(X, y, weight * ~held)
+        self,
+        X: Floats,
+        y: Floats,
+        weight: Floats,
+        select: str,
+        held: Bools,
+        *,
+        every_size: bool = False,
+    ) -> Choice:
+        """Search the rows that are not held, and choose among the best models of each size."""
+        path = self.path(X, y, weight * ~held, only=None if every_size else select)
         scores = (
             path.holdout_errors(X, y, weight, held)
             if select == "holdout"
             else path.criterion(select)
         )
         tie = 1e-9 * abs(y).max() if select == "holdout" else 0
-        return path, scores, int((scores <= scores.min() + tie).argmax())
+        return Choice(path, scores, int((scores <= scores.min() + tie).argmax()))

@@ -110,7 +110,7 @@ def sensitivity_study(
         repeats=repeats,
         random_state=seed,
     )
-    scored = (readings.weight > 0) & (readings.time > 0)
+    scored = readings.fitted
     records, kept = [], []
     with progress_bar(repeats, "Repartitioning", unit="repeat") as bar:
         for split in plan.splits:

@@ -1,24 +1,28 @@
-"""Least squares for many Weibull curves, compiled.
+"""Least squares for many Weibull curves.
 
 The asymptote is linear, so it is solved exactly at every step (variable projection). That leaves
 Levenberg-Marquardt the log scale, log shape and lag, and straightens the long valley of a curve
 that has not levelled off.
+
+Loading numba takes as long as interpreting dozens of curves, so a process's first few are
+interpreted and the rest compiled. The code is the same, and so are the answers, to the last bit.
 """
 
+from collections.abc import Callable
+from functools import cache
 from math import exp, expm1, inf, log
 
 import numpy as np
 
 from doaiq_stats._core.arrays import Bools, Floats, Ints
-from doaiq_stats._core.compiled import compiled
 
 _SHAPES = (0.5, 1.4, 4.0)  # one start misses about 1% of the optima
 _LAGS = 8
 _ANCHORS = 8
 _STEPS = 300
+_cells_to_interpret = 200  # about a tenth of a second's work
 
 
-@compiled
 def _residual_sum(cells: Floats, point: Floats, box: Floats, work: Floats) -> tuple[float, float]:
     """The sum of squares and asymptote at `point`. `work` keeps what the derivatives need.
 
@@ -33,18 +37,18 @@ def _residual_sum(cells: Floats, point: Floats, box: Floats, work: Floats) -> tu
             work[i, 4] = min(shape * (logs - point[0]), 50.0)
             work[i, 5] = exp(work[i, 4])
             work[i, 0] = -expm1(-work[i, 5])
-        squares += cells[i, 3] * work[i, 0] ** 2
+        squares += cells[i, 3] * work[i, 0] * work[i, 0]
         products += cells[i, 3] * work[i, 0] * cells[i, 2]
     if not squares > 1e-200:
         return inf, box[0, 0]
     asymptote = min(max(products / squares, box[0, 0]), box[1, 0])
     total = 0.0
     for i in range(len(cells)):
-        total += cells[i, 3] * (cells[i, 2] - asymptote * work[i, 0]) ** 2
+        residual = cells[i, 2] - asymptote * work[i, 0]
+        total += cells[i, 3] * residual * residual
     return total, asymptote
 
 
-@compiled
 def _normal_equations(
     cells: Floats, point: Floats, asymptote: float, box: Floats, work: Floats, system: Floats
 ) -> None:
@@ -59,7 +63,7 @@ def _normal_equations(
         along = squares = pull = 0.0
         for i in range(len(cells)):
             along += cells[i, 3] * work[i, 0] * work[i, k + 1]
-            squares += cells[i, 3] * work[i, 0] ** 2
+            squares += cells[i, 3] * work[i, 0] * work[i, 0]
         along = along / squares if box[0, 0] < asymptote < box[1, 0] else 0.0
         for i in range(len(cells)):
             work[i, k + 1] -= along * work[i, 0]
@@ -76,7 +80,6 @@ def _normal_equations(
             system[k, j] = system[j, k] = total
 
 
-@compiled
 def _descend(
     cells: Floats, point: Floats, box: Floats, work: Floats, scratch: Floats
 ) -> tuple[float, float, bool]:
@@ -123,7 +126,6 @@ def _descend(
     return total, asymptote, False
 
 
-@compiled
 def _place(cells: Floats, point: Floats, box: Floats, work: Floats) -> None:
     """Set the scale at which the curve's rise best lines up with one of the times."""
     best, scale, last = inf, min(max(0.0, box[0, 1]), box[1, 1]), len(cells) - 1
@@ -140,34 +142,62 @@ def _place(cells: Floats, point: Floats, box: Floats, work: Floats) -> None:
     point[0] = scale
 
 
-@compiled
-def solve(cells: Floats, edges: Ints, boxes: Floats, found: Floats, converged: Bools) -> None:
-    """Fill `found` with each curve's asymptote, log scale, log shape, lag and sum of squares.
+def _from_every_start(
+    cells: Floats, box: Floats, found: Floats, work: Floats, scratch: Floats
+) -> bool:
+    """Put one curve's best fit in `found`, and say whether it converged."""
+    point, converged = scratch[7], False
+    # The sum of squares has a kink wherever the lag crosses a time, so lags start all along the
+    # stretch before the curve is half risen.
+    top, risen = -inf, 0
+    for i in range(len(cells)):
+        top = max(top, cells[i, 2])
+    while risen < len(cells) - 1 and cells[risen, 2] < top / 2:
+        risen += 1
+    reach = max(min(cells[risen, 0], box[1, 3]) - box[0, 3], 0.0)
+    for lag in range(_LAGS if reach else 1):
+        for shape in range(len(_SHAPES) if box[0, 2] < box[1, 2] else 1):
+            point[1] = min(max(log(_SHAPES[shape]), box[0, 2]), box[1, 2])
+            point[2] = box[0, 3] + reach * lag / (_LAGS - 0.7)
+            _place(cells, point, box, work)
+            total, asymptote, settled = _descend(cells, point, box, work, scratch)
+            if total < found[4]:
+                found[0], found[4], converged = asymptote, total, settled
+                for k in range(3):
+                    found[k + 1] = point[k]
+    return converged
 
-    `boxes[curve]` has the lower and the upper limits of the first four. A curve without cells,
-    or whose first limit is NaN, is skipped.
-    """
+
+def _each_curve(cells: Floats, edges: Ints, boxes: Floats, found: Floats, converged: Bools) -> None:
     work, scratch = np.empty((len(cells), 6)), np.empty((8, 4))
-    point = scratch[7]
     for curve in range(len(boxes)):
         own, box = cells[edges[curve] : edges[curve + 1]], boxes[curve]
-        if len(own) == 0 or box[0, 0] != box[0, 0]:
-            continue
-        # The sum of squares has a kink wherever the lag crosses a time, so lags start all along
-        # the stretch before the curve is half risen.
-        top, risen = -inf, 0
-        for i in range(len(own)):
-            top = max(top, own[i, 2])
-        while risen < len(own) - 1 and own[risen, 2] < top / 2:
-            risen += 1
-        reach = max(min(own[risen, 0], box[1, 3]) - box[0, 3], 0.0)
-        for lag in range(_LAGS if reach else 1):
-            for shape in range(len(_SHAPES) if box[0, 2] < box[1, 2] else 1):
-                point[1] = min(max(log(_SHAPES[shape]), box[0, 2]), box[1, 2])
-                point[2] = box[0, 3] + reach * lag / (_LAGS - 0.7)
-                _place(own, point, box, work)
-                total, asymptote, settled = _descend(own, point, box, work, scratch)
-                if total < found[curve, 4]:
-                    found[curve, 0], found[curve, 4], converged[curve] = asymptote, total, settled
-                    for k in range(3):
-                        found[curve, k + 1] = point[k]
+        if len(own) and box[0, 0] == box[0, 0]:
+            converged[curve] = _from_every_start(own, box, found[curve], work, scratch)
+
+
+@cache
+def _compiled() -> Callable[..., None]:
+    from numba.extending import register_jitable
+
+    from doaiq_stats._core.compiled import compiled
+
+    for function in (_residual_sum, _normal_equations, _descend, _place, _from_every_start):
+        register_jitable(fastmath=False, error_model="numpy")(function)  # rounds as Python does
+    return compiled(_each_curve)
+
+
+def solve(cells: Floats, edges: Ints, boxes: Floats) -> tuple[Floats, Bools]:
+    """Each curve's asymptote, log scale, log shape, lag and sum of squares; and its convergence.
+
+    `boxes[curve]` has the lower and the upper limits of the first four. A curve without cells,
+    or whose first limit is NaN, gets NaN.
+    """
+    global _cells_to_interpret
+    _cells_to_interpret -= len(cells) * (_LAGS if (boxes[:, 0, 3] < boxes[:, 1, 3]).any() else 1)
+    found, converged = np.full((len(boxes), 5), inf), np.zeros(len(boxes), dtype=bool)
+    kernel = _each_curve if _cells_to_interpret >= 0 else _compiled()
+    with np.errstate(all="ignore"):
+        kernel(cells, edges, boxes, found, converged)
+    found[np.isinf(found[:, -1])] = np.nan
+    return found, converged

@@ -1,7 +1,8 @@
 """Best-subsets regression from a formula: the call and its result."""
 
-from collections.abc import Hashable, Sequence
+from collections.abc import Callable, Hashable, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -13,9 +14,10 @@ from doaiq_stats._core.errors import InputError, listing
 from doaiq_stats._core.result import Result
 from doaiq_stats.design import Space
 from doaiq_stats.design.space import check_space
-from doaiq_stats.growth.selection import CRITERIA, Search, regress
-from doaiq_stats.growth.terms import Terms, parse
-from doaiq_stats.validation.factors import require_factors
+from doaiq_stats.growth.formulas import parse
+from doaiq_stats.growth.selection import CRITERIA, Choice, Search, regress
+from doaiq_stats.growth.terms import Terms
+from doaiq_stats.validation.factors import require_factors, row_hashes
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -31,22 +33,54 @@ class BestSubsets(Result):
 
     title = "Best subsets"
 
-    coefficients: pd.Series
-    models: pd.DataFrame
     select: str
     candidates: Terms
     response: Terms
-    all_coefficients: Floats
     search: Search
-    seen: pd.DataFrame  # the rows that fitted or selected the model
+    choice: Choice
+    seen: list[pd.DataFrame]  # the rows that fitted or selected the model
     X: Floats  # the rows that fitted the model, and then with no weight those that selected it
     y: Floats
     weight: Floats
 
+    def _terms(self, model: int) -> tuple[str, ...]:
+        terms = sorted(self.search.forced + self.choice.path.terms[model])
+        return tuple([self.search.names[term] for term in terms])
+
     @property
     def terms(self) -> tuple[str, ...]:
         """The terms of the chosen model."""
-        return self.models["terms"][self.models["chosen"]].item()
+        return self._terms(self.choice.best)
+
+    @cached_property
+    def all_coefficients(self) -> Floats:
+        """One for each of the formula's columns: zero outside the chosen model."""
+        return regress(self.X, self.y, self.weight, self.choice.columns)
+
+    @property
+    def coefficients(self) -> pd.Series:
+        """Those of the chosen model."""
+        every = pd.Series(self.all_coefficients, self.candidates.layout.column_names)
+        return every.iloc[np.sort(self.choice.columns)].rename("estimate")
+
+    def _table(self, shown: Callable[[tuple[str, ...]], object]) -> pd.DataFrame:
+        path, scores, best = self.choice
+        return pd.DataFrame(
+            {
+                "size": path.sizes,
+                "rss": path.rss,
+                "aicc": path.criterion("aicc"),
+                "bic": path.criterion("bic"),
+                SCORE_COLUMNS[self.select]: scores,
+                "chosen": np.arange(len(scores)) == best,
+                "terms": [shown(self._terms(model)) for model in range(len(scores))],
+            }
+        )
+
+    @cached_property
+    def models(self) -> pd.DataFrame:
+        """`tidy()`, with each model's terms as a tuple."""
+        return self._table(tuple)
 
     def predict(self, data: pd.DataFrame) -> Floats:
         """The formula's left side at new settings."""
@@ -57,8 +91,7 @@ class BestSubsets(Result):
         _require_identified(data)
         X, y = self.candidates.matrix(data), self.response.matrix(data)[:, 0]
         # Replicates may tie in the formula's columns, so every shared column tells rows apart.
-        both = pd.concat([data, self.seen], join="inner").astype(str)
-        rows = pd.util.hash_pandas_object(both, index=False).to_numpy()
+        rows = row_hashes(pd.concat([data, *self.seen], join="inner"))
         if (used := np.isin(rows[: len(data)], rows[len(data) :])).any():
             raise InputError(
                 f"Row {listing(data.index[used])} fitted or selected the model, so its error "
@@ -68,10 +101,10 @@ class BestSubsets(Result):
 
     def tidy(self) -> pd.DataFrame:
         """One row a size, which counts the coefficients."""
-        return self.models.assign(terms=self.models["terms"].map(" + ".join))
+        return self._table(" + ".join)
 
     def notes(self) -> list[str]:
-        model = f"{self.response.info.column_names[0]} ~ {' + '.join(self.terms)}"
+        model = f"{self.response.layout.column_names[0]} ~ {' + '.join(self.terms)}"
         notes = [f"Chosen by {SELECTED_BY[self.select]}: {model}."]
         return notes + [NOT_HONEST] * (self.select == "holdout")
 
@@ -89,7 +122,7 @@ def best_subsets(
     select: str | None = None,
     holdout: pd.DataFrame | None = None,
     heredity: str | None = "strong",
-    keep: Sequence[str] = (),
+    keep: str | Sequence[str] = (),
     max_size: int | None = None,
     weights: Hashable | None = None,
     space: Space | None = None,
@@ -126,12 +159,14 @@ def best_subsets(
     tables = [data] if holdout is None else [data, holdout]
     for table in tables:
         _require_identified(table)
-    left = parse(formula).lhs_termlist
-    if len(left) != 1 or len(left[0].factors) != 1:
-        raise InputError(f"The formula needs one response, as in 'y ~ a * b'; got {formula!r}.")
-    response = Terms(data, f"0 + {left[0].name()}")
-    if response.levels or len(response.info.column_names) != 1:
-        raise InputError(f"The response {left[0].name()!r} must be one column of numbers.")
+    left, right = parse(formula)
+    if len(left.terms) != 1 or len(left.terms[0].factors) != 1 or not right.terms:
+        raise InputError(
+            f"The formula needs one response and some terms, as in 'y ~ a * b'; got {formula!r}."
+        )
+    response = Terms(data, f"0 + {left.names[0]}")
+    if response.levels or len(response.layout.column_names) != 1:
+        raise InputError(f"The response {left.names[0]!r} must be one column of numbers.")
     terms = Terms(data, formula, space=None if space is None else check_space(space))
     search = Search(terms, heredity=heredity, keep=keep, max_size=max_size)
     X, y = (np.vstack([part.matrix(), *map(part.matrix, tables[1:])]) for part in (terms, response))
@@ -139,28 +174,9 @@ def best_subsets(
     weight = np.concatenate([_weights(table, weights) for table in tables])
     held = np.arange(len(y)) >= len(data)
 
-    path, scores, chosen = search.choose(X, y, weight, select, held)
-    models = pd.DataFrame(
-        {
-            "size": path.sizes,
-            "rss": path.rss,
-            "aicc": path.criterion("aicc"),
-            "bic": path.criterion("bic"),
-            SCORE_COLUMNS[select]: scores,
-            "chosen": np.arange(len(scores)) == chosen,
-            "terms": [
-                tuple(search.names[term] for term in sorted(search.forced + added))
-                for added in path.terms
-            ],
-        }
-    )
-    columns = np.sort(path.columns(chosen))
-    fitted = regress(X, y, weight * ~held, columns)
-    coefficients = pd.Series(fitted, terms.info.column_names, name="estimate").iloc[columns]
-    seen = pd.concat(tables, join="inner")
-    return BestSubsets(
-        coefficients, models, select, terms, response, fitted, search, seen, X, y, weight * ~held
-    )
+    choice = search.choose(X, y, weight, select, held, every_size=True)
+    seen = [table.copy() for table in tables]
+    return BestSubsets(select, terms, response, search, choice, seen, X, y, weight * ~held)
 
 
 def _require_identified(table: pd.DataFrame) -> None:
@@ -175,6 +191,8 @@ def _require_identified(table: pd.DataFrame) -> None:
 def _weights(table: pd.DataFrame, column: Hashable | None) -> Floats:
     if column is None:
         return np.ones(len(table))
+    if not pd.api.types.is_hashable(column):
+        raise InputError("weights takes a column's name; add these values to the data as one.")
     require_columns(table, [column], what="the data")
     if (bad := (values := finite_values(table[column])) <= 0).any():
         raise InputError(f"Weights must be positive; row {listing(table.index[bad])} is not.")

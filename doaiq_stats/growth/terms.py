@@ -1,13 +1,10 @@
-"""A patsy formula as a matrix of candidate terms, with each term's parents."""
+"""A formula's terms as a matrix, for the rows that defined it and for new ones."""
 
-import ast
 import re
-from collections import Counter
-from collections.abc import Hashable, Iterator, Sequence
-from contextlib import contextmanager
-from functools import cached_property, lru_cache
-from itertools import combinations
-from typing import Any
+from collections.abc import Hashable, Sequence
+from functools import cached_property
+from itertools import combinations, compress
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -17,67 +14,30 @@ from doaiq_stats._core.arrays import Floats
 from doaiq_stats._core.checks import finite_values, require_columns, require_complete
 from doaiq_stats._core.errors import InputError, listing
 from doaiq_stats.design import Categorical, Space
+from doaiq_stats.growth.formulas import Side, formula_errors, parse
 
-_BUILT_IN = {"np", *patsy.builtins.__all__}
 # patsy looks for NaN one value at a time; the columns and the matrix are checked here instead.
 _UNCHECKED = patsy.NAAction(NA_types=[])
-_Powers = Counter[Hashable]
-_parsed = lru_cache(patsy.ModelDesc.from_formula)
+_Values = dict[Hashable, Any]  # a checked array for each column
 
 
-@contextmanager
-def _formula_errors() -> Iterator[None]:
-    try:
-        with np.errstate(all="ignore"):  # what is not finite is reported by name afterwards
-            yield
-    except (patsy.PatsyError, SyntaxError) as error:
-        raise InputError(f"The formula cannot be used: {error}") from error
+class Layout(NamedTuple):
+    """The terms in the matrix's order, the columns of each, and the columns' names."""
+
+    side: Side
+    blocks: list[range]
+    column_names: list[str]
+    info: patsy.DesignInfo | None  # None for a polynomial in numbers, which needs no patsy
 
 
-def parse(formula: str) -> patsy.ModelDesc:
-    if not isinstance(formula, str):
-        raise InputError(f"formula must be a string such as 'a * b'; got {formula!r}.")
-    with _formula_errors():
-        return _parsed(formula)
-
-
-def _quoted(node: ast.AST) -> Hashable | None:
-    match node:
-        case ast.Call(func=ast.Name(id="Q"), args=[ast.Constant(value=name)]):
-            return name
-    return None
-
-
-def columns_in(terms: Sequence[patsy.Term], data: pd.DataFrame) -> list[Hashable]:
-    """The columns that the terms read."""
-    names: list[Hashable] = []
-    for factor in (factor for term in terms for factor in term.factors):
-        with _formula_errors():
-            nodes = list(ast.walk(ast.parse(factor.code, mode="eval")))
-        called = [node.func for node in nodes if isinstance(node, ast.Call)]
-        for node in nodes:
-            if (name := _quoted(node)) is not None:
-                names.append(name)
-            elif isinstance(node, ast.Name) and node not in called:
-                names += [node.id] if node.id in data or node.id not in _BUILT_IN else []
-    return list(dict.fromkeys(names))
-
-
-def _powers(node: ast.AST) -> _Powers:
-    """A product of powers as its variables and their degrees; anything else is one variable."""
-    match node:
-        case ast.Call(func=ast.Name(id="I"), args=[inner]):
-            return _powers(inner)
-        case ast.BinOp(left=left, op=ast.Mult(), right=right):
-            return _powers(left) + _powers(right)
-        case ast.BinOp(left=base, op=ast.Pow(), right=ast.Constant(value=int(power))):
-            return Counter({name: degree * power for name, degree in _powers(base).items()})
-    return Counter([node.id if isinstance(node, ast.Name) else _quoted(node) or ast.unparse(node)])
-
-
-def term_powers(term: patsy.Term) -> _Powers:
-    parts = (_powers(ast.parse(factor.code, mode="eval").body) for factor in term.factors)
-    return sum(parts, Counter())
+def _numbers(data: pd.DataFrame, columns: list[Hashable]) -> _Values:
+    """Columns of finite numbers, read in one piece where they need no conversion."""
+    block = data.take([data.columns.get_loc(name) for name in columns], axis=1).to_numpy()
+    if block.dtype.kind in "fiu" and np.isfinite(block).all():
+        return dict(zip(columns, block.T.astype(float), strict=True))
+    if times := [name for name in columns if data[name].dtype.kind in "mM"]:
+        raise InputError(f"Column {listing(times)} must hold numbers, not dates or durations.")
+    return {name: finite_values(data[name]) for name in columns}
 
 
 class Terms:
@@ -95,9 +55,7 @@ class Terms:
         factors: Sequence[Hashable] = (),
         space: Space | None = None,
     ) -> None:
-        self.columns = list(factors)
-        if formula is not None:
-            self.columns = columns_in(parse(formula).rhs_termlist, data)
+        self.columns = list(factors) if formula is None else parse(formula)[1].columns_in(data)
         require_columns(data, self.columns, what="the data")
         self.mixtures = [
             mixture
@@ -109,38 +67,42 @@ class Terms:
             for factor in space or []
             for column in factor.columns
         }
+        kinds = dict(zip(data.columns.tolist(), data.dtypes.tolist(), strict=True))
         self.levels = {
             column: pd.Index(pd.Categorical(data[column]).remove_unused_categories().categories)
             for column in self.columns
-            if declared.get(column, data[column].dtype.kind not in "fiu")
+            if declared.get(column, kinds[column].kind not in "fiu")
         }
-        self.table = self._checked(data)
+        self._numeric = [name for name in self.columns if name not in self.levels]
+        self._values, self._index = self._checked(data), data.index
         self._aliased = formula is None
         self.formula = self._polynomial() if formula is None else formula
 
     def __getstate__(self) -> dict[str, Any]:
-        return {name: value for name, value in vars(self).items() if name != "info"}
+        return {name: value for name, value in vars(self).items() if name != "layout"}
 
-    def _checked(self, data: pd.DataFrame) -> pd.DataFrame:
+    def _checked(self, data: pd.DataFrame) -> _Values:
         require_columns(data, self.columns, what="the data")
-        columns: dict[Hashable, Any] = {}
-        for name in self.columns:
-            if name not in self.levels:
-                columns[name] = finite_values(data[name])
-                continue
+        values = dict.fromkeys(self.columns) | _numbers(data, self._numeric)
+        for name, levels in self.levels.items():
             require_complete(data[name])
-            codes = self.levels[name].get_indexer(data[name].astype(object))
+            codes = levels.get_indexer(data[name].astype(object))
             if (codes < 0).any():
                 raise InputError(
                     f"Column {name!r} has the unknown level {listing(set(data[name][codes < 0]))}. "
-                    f"The model knows {listing(self.levels[name])}."
+                    f"The model knows {listing(levels)}."
                 )
-            columns[name] = pd.Categorical.from_codes(codes, self.levels[name])
+            values[name] = pd.Categorical.from_codes(codes, levels)
         for mixture in self.mixtures:
             # Rounded shares would hide the constraint, and let a model fit the rounding.
             shares = mixture.encode(data, check_bounds=False)
-            columns |= dict(zip(mixture.columns, shares.T / shares.sum(axis=1), strict=True))
-        return pd.DataFrame(columns, index=data.index)
+            values |= dict(zip(mixture.columns, shares.T / shares.sum(axis=1), strict=True))
+        return values
+
+    @cached_property
+    def table(self) -> pd.DataFrame:
+        """The factors of the original rows."""
+        return pd.DataFrame(self._values, self._index)
 
     def _polynomial(self) -> str:
         levels = self.table.nunique().to_numpy()
@@ -162,16 +124,24 @@ class Terms:
                 return " + ".join(["1", *mains, *terms])
         return " + ".join(["1", *mains])
 
-    def _for_patsy(self, table: pd.DataFrame) -> pd.DataFrame:
-        aliases = [f"x{i}" for i in range(len(self.columns))]
-        return table.set_axis(aliases, axis=1) if self._aliased else table
+    def _as_written(self, values: _Values) -> _Values:
+        """The columns under the names that the formula has for them."""
+        if not self._aliased:
+            return values
+        return {f"x{position}": values[name] for position, name in enumerate(self.columns)}
 
     @cached_property
-    def info(self) -> patsy.DesignInfo:
-        terms = patsy.ModelDesc([], parse(self.formula).rhs_termlist)
-        table, names = self._for_patsy(self.table), patsy.EvalEnvironment([{"np": np}])
-        with _formula_errors():
-            return patsy.incr_dbuilder(terms, lambda: iter([table]), names, NA_action=_UNCHECKED)
+    def layout(self) -> Layout:
+        side = parse(self.formula)[1]
+        if side.is_polynomial and not self.levels:
+            blocks = [range(term, term + 1) for term in range(len(side.terms))]
+            return Layout(side, blocks, side.names, None)
+        terms, names = patsy.ModelDesc([], side.terms), patsy.EvalEnvironment([{"np": np}])
+        table = pd.DataFrame(self._as_written(self._values), self._index)
+        with formula_errors():
+            info = patsy.incr_dbuilder(terms, lambda: iter([table]), names, NA_action=_UNCHECKED)
+        blocks = [range(part.start, part.stop) for part in info.term_slices.values()]
+        return Layout(Side(info.terms), blocks, info.column_names, info)
 
     def label(self, name: str) -> str:
         """A term's or column's name for display, with the user's column names."""
@@ -185,45 +155,56 @@ class Terms:
 
     def matrix(self, data: pd.DataFrame | None = None) -> Floats:
         """The columns of all the terms, for new rows or for the original ones."""
-        table = self.table if data is None else self._checked(data)
+        values, index = self._values, self._index
         if data is not None:
-            self._require_ties(table)
-        with _formula_errors():
-            matrix = np.asarray(
-                patsy.dmatrix(self.info, self._for_patsy(table), NA_action=_UNCHECKED)
-            )
+            values, index = self._checked(data), data.index
+            self._require_ties(values, index)
+        values, (side, _, names, info) = self._as_written(values), self.layout
+        with formula_errors():
+            if info is None:
+                matrix = np.ones((len(index), len(names)), order="F")
+                for column, powers in zip(matrix.T, side.powers, strict=True):
+                    for name, degree in powers.items():
+                        column *= values[name] ** degree
+            else:
+                table = pd.DataFrame(values, index)
+                matrix = np.asarray(patsy.dmatrix(info, table, NA_action=_UNCHECKED))
         if not (finite := np.isfinite(matrix)).all():
-            column = self.label(self.info.column_names[finite.all(axis=0).argmin()])
-            rows = listing(table.index[~finite.all(axis=1)])
-            raise InputError(f"The formula's column {column!r} is not finite in row {rows}.")
+            first = self.label(names[finite.all(axis=0).argmin()])
+            rows = listing(index[~finite.all(axis=1)])
+            raise InputError(f"The formula's column {first!r} is not finite in row {rows}.")
         return matrix
 
-    @cached_property
-    def numbers(self) -> pd.DataFrame:
-        """The numeric factors of the original rows."""
-        return self.table[[name for name in self.columns if name not in self.levels]]
+    def _stacked(self, values: _Values, rows: int) -> Floats:
+        return np.reshape([values[name] for name in self._numeric], (len(self._numeric), rows)).T
 
     @cached_property
     def _ties(self) -> tuple[Floats, Floats]:
         """The centre of the original rows, and the directions in which they never left it."""
-        values = self.numbers.to_numpy(dtype=float)
+        values = self._stacked(self._values, len(self._index))
         centre = values.mean(axis=0)
         spread = np.where(np.ptp(values, axis=0) > 0, values.std(axis=0), abs(centre) + 1e-100)
         standard = (values - centre) / spread
         sizes, directions = np.linalg.eigh(standard.T @ standard / len(values))
         return centre, directions[:, sizes < 1e-12] / spread[:, None]
 
-    def _require_ties(self, table: pd.DataFrame) -> None:
+    def _require_ties(self, values: _Values, index: pd.Index) -> None:
         """Factors that were tied, as a mixture's are, have no known effect apart."""
         centre, directions = self._ties
-        broken = (
-            abs((table[self.numbers.columns].to_numpy(dtype=float) - centre) @ directions) > 1e-3
-        )
-        if broken.any():
+        if (broken := abs((self._stacked(values, len(index)) - centre) @ directions) > 1e-3).any():
             weights = abs(directions[:, broken.any(axis=0)]).sum(axis=1)
-            tied = self.numbers.columns[weights > 1e-9 * weights.max()]
+            tied = compress(self._numeric, weights > 1e-9 * weights.max())
             raise InputError(
-                f"Row {listing(table.index[broken.any(axis=1)])} breaks a constraint on "
+                f"Row {listing(index[broken.any(axis=1)])} breaks a constraint on "
                 f"{listing(tied)} that held in all the model's data, such as shares that sum to "
                 "1, so nothing can be predicted there."
             )
+
+    def far_outside(self, data: pd.DataFrame) -> list[Hashable]:
+        """The numeric factors that leave their original range by more than a tenth of it."""
+        known = self._stacked(self._values, len(self._index))
+        new = self._stacked(_numbers(data, self._numeric), len(data))
+        least, most = known.min(axis=0), known.max(axis=0)
+        slack = 0.1 * (most - least) + 1e-9 * abs(most)
+        outside = (new < least - slack) | (new > most + slack)
+        return list(compress(self._numeric, outside.any(axis=0)))

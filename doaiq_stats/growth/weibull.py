@@ -9,23 +9,12 @@ import pandas as pd
 from doaiq_stats._core.arrays import Bools, Floats
 from doaiq_stats._core.checks import finite_number, one_of, proportion
 from doaiq_stats._core.errors import InputError, listing
-from doaiq_stats.growth.curves import LAG, PARAMETERS, Curves, gradient
-from doaiq_stats.growth.estimates import (
-    PROBLEMS,
-    Estimates,
-    estimate,
-    open_limits,
-    sums_of_products,
-)
+from doaiq_stats.growth.curves import LAG, PARAMETERS, Curves
+from doaiq_stats.growth.estimates import PROBLEMS, Estimates, estimate, open_limits
 from doaiq_stats.growth.readings import Readings
+from doaiq_stats.growth.replicates import Units, clustered_covariance, lack_of_fit
 from doaiq_stats.growth.weibull_result import WeibullFits
-from doaiq_stats.validation.factors import (
-    Columns,
-    Factor,
-    column_list,
-    pair_codes,
-    require_factors,
-)
+from doaiq_stats.validation.factors import Columns, Factor, column_list, require_factors
 
 Bounds = Mapping[str, tuple[float | None, float | None]]
 
@@ -49,12 +38,13 @@ def fit_weibull(
     The scale is the time to 63.2% of the asymptote. A shape of 1 is first-order release, and a
     larger one gives an S-curve. No starting values are needed, and groups may differ in their
     times. A group whose readings do not determine the parameters is flagged, not `identified`.
+    Where times are replicated, an F test says whether a Weibull curve fits the means at all.
 
     Parameters
     ----------
     by : the column or columns that tell curves apart; without it, all the rows are one curve.
-    unit : the tablet. Readings of one tablet are correlated, so standard errors are then
-        clustered by it. Its ids may restart in each group.
+    unit : the tablet. Readings of one tablet are correlated, so standard errors and the
+        test of fit then rest on the scatter between tablets. Its ids may restart in each group.
     lag : whether to estimate a delay before the curve starts to rise.
     weights : a column proportional to the inverse variance of each reading.
     bounds, fixed : by parameter, such as `{"asymptote": (None, 110)}` and `{"shape": 1}`.
@@ -68,11 +58,11 @@ def fit_weibull(
     [[96.0, 61.0, 1.0]]
     """
     level, limits = proportion(level, "level"), _limits(lag, bounds or {}, fixed or {})
-    groups, units = column_list(by, "by"), column_list(unit, "unit")
+    groups, unit = column_list(by, "by"), column_list(unit, "unit")
     readings = Readings.of(
         data, time=time, value=value, by=groups, weights=weights, missing=missing
     )
-    require_factors(data, units)
+    require_factors(data, unit)
     curves, labels = readings.curves(), readings.labels()
     varies = limits[0] < limits[1]
     if (most := np.diff(curves.edges).max()) < (needed := max(varies.sum(), 1)):
@@ -83,14 +73,28 @@ def fit_weibull(
         )
     fits = estimate(curves, np.tile(limits, (len(curves), 1, 1)))
     offset = fits.identified & _starts_off_zero(readings, curves, fits)
-    fits = replace(fits, problem=np.where(offset, len(PROBLEMS) - 1, fits.problem))
+    fits = replace(
+        fits, problem=np.where(offset, PROBLEMS.index("does not start at zero"), fits.problem)
+    )
     covariance, freedom = fits.unscaled * fits.variance[:, None, None], fits.freedom
-    tablets = Factor.of(data, units) if units else None
-    if tablets is not None:
-        covariance, freedom = _clustered(readings, fits, tablets)
+    tablets = Factor.of(data, unit) if unit else None
+    units = None if tablets is None else Units.of(readings, tablets)
+    if units is not None:
+        covariance, freedom = clustered_covariance(curves, fits, units), units.counts - 1
     covariance[~fits.identified | (freedom < 1)] = np.nan
+    tests = lack_of_fit(curves, fits, units)
     return WeibullFits(
-        labels, readings, tablets, curves, limits, fits, covariance, freedom, level, (time, value)
+        labels,
+        readings,
+        tablets,
+        curves,
+        limits,
+        fits,
+        covariance,
+        freedom,
+        tests,
+        level,
+        (time, value),
     )
 
 
@@ -126,19 +130,3 @@ def _starts_off_zero(readings: Readings, curves: Curves, fits: Estimates) -> Boo
     start, total = readings.at_zero()
     noise = 4 * np.sqrt(fits.variance * total)
     return start > np.maximum(noise, 0.1 * curves.largest(curves.mean) * total)
-
-
-def _clustered(readings: Readings, fits: Estimates, units: Factor) -> tuple[Floats, np.ndarray]:
-    """The sandwich covariance over units, and its degrees of freedom."""
-    rows = (readings.time > 0) & (readings.weight > 0)
-    curve, count = readings.groups.codes[rows], len(fits.theta)
-    clusters = Factor(units.table, pair_codes(curve, units.codes[rows]))
-    slopes = gradient(fits.theta[curve], readings.time[rows])
-    pulls = readings.weight[rows] * (readings.value[rows] - slopes[:, 0])
-    scores = np.column_stack([np.bincount(clusters.codes, pulls * slope) for slope in slopes.T])
-    owner = clusters.per_level(curve)
-    sizes = np.bincount(owner, minlength=count)
-    meat = sums_of_products(owner, count, scores.astype(float))
-    meat *= (sizes / np.maximum(sizes - 1, 1))[:, None, None]
-    meat[~fits.identified] = 0
-    return fits.unscaled @ meat @ fits.unscaled, sizes - 1

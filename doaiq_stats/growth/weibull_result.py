@@ -13,15 +13,18 @@ from doaiq_stats._core.arrays import Floats, Ints
 from doaiq_stats._core.checks import finite_number, one_of
 from doaiq_stats._core.errors import InputError, listing
 from doaiq_stats._core.result import Result
+from doaiq_stats._core.writing import format_number
 from doaiq_stats.growth.curves import LAG, PARAMETERS, Curves, gradient, natural
 from doaiq_stats.growth.estimates import PROBLEMS, Estimates
 from doaiq_stats.growth.readings import FRACTIONS_BELOW, Readings, times_of
+from doaiq_stats.growth.replicates import LackOfFit
 from doaiq_stats.validation.factors import Factor
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
 _ALL = slice(None)
+_SIZE = 0.05  # of the test of fit
 
 
 @dataclass(frozen=True, repr=False, eq=False)
@@ -42,6 +45,7 @@ class WeibullFits(Result):
     estimates: Estimates
     covariance: Floats  # of the log asymptote, log scale, log shape and lag
     freedom: Ints
+    tests: LackOfFit
     level: float
     columns: tuple[Hashable, Hashable]  # time and value
 
@@ -51,7 +55,7 @@ class WeibullFits(Result):
 
     @cached_property
     def params(self) -> pd.DataFrame:
-        """One row a group: the parameters, `rss`, `identified` and, if not, the `problem`."""
+        """One row a group: the parameters, their fit, and any `problem` in identifying them."""
         fits = self.estimates
         table = pd.DataFrame(natural(fits.theta), self.groups, PARAMETERS)[list(self._names)]
         return table.assign(
@@ -59,7 +63,16 @@ class WeibullFits(Result):
             readings=self.curves.readings,
             identified=fits.identified,
             problem=np.array(PROBLEMS, dtype=object)[fits.problem],
+            lack_of_fit_p=self.tests.p_value,
         )
+
+    def lack_of_fit(self) -> pd.DataFrame:
+        """Each curve's F test against a free mean at every time; a small p says it is no Weibull.
+
+        It is NaN for a curve that is not identified, has no more times than parameters, or has no
+        replicates. With `unit`, every time needs two or more units.
+        """
+        return pd.DataFrame(self.tests._asdict(), self.groups)
 
     def _margin(self, errors: Floats, rows: Ints | slice = _ALL) -> Floats:
         from scipy.special import stdtrit
@@ -184,6 +197,7 @@ class WeibullFits(Result):
         ]
         if self.units is not None:
             notes.append(f"Standard errors are clustered by {listing(self.units.table)}.")
+        notes += self._fit_notes()
         cases = {
             f"Not identified ({PROBLEMS[problem]})": fits.problem == problem
             for problem in range(1, len(PROBLEMS))
@@ -197,6 +211,30 @@ class WeibullFits(Result):
         return notes + [
             f"{case}: {listing(self.groups[rows])}." for case, rows in cases.items() if rows.any()
         ]
+
+    def _fit_notes(self) -> list[str]:
+        p = self.tests.p_value
+        if not (count := int(np.isfinite(p).sum())):
+            return [
+                "Lack of fit is not tested: that needs replicates, and more times than parameters."
+            ]
+        if len(p) == 1:
+            f, df, error_df, only = np.ravel(self.tests)
+            found = f"F = {f:.3g} on {df:.3g} and {error_df:.3g} degrees of freedom, p = {only:.2g}"
+        else:
+            found = (
+                f"p is under {_SIZE} for {(p < _SIZE).sum():,} of {count:,} curves tested, where "
+                f"chance gives {format_number(_SIZE * count)}"
+            )
+        notes = [f"Lack of fit: {found}."]
+        if self.units is None:
+            notes.append("That test misses much if readings share a tablet; then pass unit=.")
+        if (poor := p < _SIZE / count).any():  # Bonferroni's correction
+            notes.append(
+                f"A Weibull curve does not fit {listing(self.groups[poor])}, so intervals there "
+                "understate the error."
+            )
+        return notes
 
     def plot(self, *, groups: Sequence[Hashable] | None = None) -> "Figure":
         """Mean readings, curves and confidence bands of these groups, or of the first 12."""

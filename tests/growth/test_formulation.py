@@ -36,6 +36,20 @@ def test_hard_studies_are_matched_and_their_bands_cover(new_model, space):
     assert np.mean(covered) > 0.88
 
 
+@pytest.mark.parametrize("batches", [1, 2])
+def test_bands_cover_effects_that_the_formula_lacks(new_model, space, batches):
+    new, covered = space.sample(30, random_state=1), {True: [], False: []}
+    for seed in range(6):
+        study = simulate_dissolution(batches=batches, random_state=seed)
+        model, truth = new_model(draws=40).fit(study.data), study.true_profiles(new).ravel()
+        for allowed, shares in covered.items():
+            band = model.profiles(new, model_error=allowed)
+            shares.append(((band.lower < truth) & (truth < band.upper)).mean())
+    assert np.mean(covered[True]) > max(0.75, np.mean(covered[False]) + 0.1)
+    assert model.profiles(new, [0]).upper.max() == 0
+    assert "allow for model error" in model.summary()
+
+
 def test_the_joint_fit_is_least_squares_on_the_batch_means(new_model, study, curve):
     model = new_model(formula="total_polymer", ceiling=1000, select="bic").fit(study.data)
     data = study.data

@@ -144,3 +144,36 @@ def test_a_replicate_with_the_same_rounded_reading_is_a_new_row():
     assert result.holdout_error(data.assign(batch=data.batch + 30)) == pytest.approx(expected)
     with pytest.raises(InputError, match="fitted or selected"):
         result.holdout_error(data[["y", "c", "b", "a"]].astype({"a": int}).query("a != 0"))
+
+
+@given(
+    st.integers(0, 1000), st.sampled_from([9, 14, 40]), st.sampled_from(["strong", "weak", None])
+)
+def test_a_search_for_one_criterion_skips_no_winner(seed, rows, heredity):
+    data = runs(rows, seed)
+    if seed % 3 == 0:
+        data["y"] = data.a * data.b  # many exact fits
+    result = best_subsets(data, "y ~ " + " + ".join(PARENTS), heredity=heredity)
+    for select in ("aicc", "bic", "largest"):
+        problem = result.X, result.y, result.weight, select, np.zeros(rows, dtype=bool)
+        quick, full = (result.search.choose(*problem, every_size=each) for each in (False, True))
+        assert quick.scores[quick.best] == pytest.approx(full.scores[full.best])
+
+
+def test_a_quadratic_in_nine_mostly_idle_factors_needs_few_branches(monkeypatch):
+    monkeypatch.setattr(selection, "MOST_BRANCHES", 10_000_000)
+    rng = np.random.default_rng(0)
+    data = pd.DataFrame(rng.normal(size=(100, 9)), columns=list("abcdefghi"))
+    formula = f"y ~ ({' + '.join(data)}) ** 2"
+    data["y"] = rng.normal(2 * data.a * data.b + data.c)
+    assert {"a:b", "c"} <= set(best_subsets(data, formula, select="bic").terms)
+
+
+def test_polynomials_give_patsys_columns():
+    data = runs().rename(columns={"c": "my c"}).astype({"b": "Float64"})
+    right = "b:a + a + I(a ** 2 * b) + Q('my c'):I((a * b) ** 3) + 1"
+    result = best_subsets(data, f"y ~ {right}")
+    expected = patsy.dmatrix(right, data.astype({"b": float}))
+    assert result.candidates.layout.info is None
+    assert result.candidates.layout.column_names == expected.design_info.column_names
+    np.testing.assert_allclose(result.X, expected)

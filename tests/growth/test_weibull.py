@@ -1,4 +1,6 @@
 import pickle
+import subprocess
+import sys
 import warnings
 from functools import partial
 
@@ -7,10 +9,11 @@ import pandas as pd
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from scipy import linalg, stats
 from scipy.optimize import curve_fit, least_squares
 
 from doaiq_stats import InputError
-from doaiq_stats.growth import fit_weibull
+from doaiq_stats.growth import fit_weibull, solver
 
 fit = partial(fit_weibull, time="t", value="y")
 NAMES = ["asymptote", "scale", "shape"]
@@ -258,3 +261,88 @@ def test_an_exact_fit_to_three_means_does_not_vouch_for_a_distant_asymptote():
     assert fit(data).params.problem.item() == "no plateau"
     assert fit(data, fixed={"asymptote": 100}).params.identified.item()
     assert fit(data.assign(y=[40, 70, 90])).params.identified.item()
+
+
+@pytest.mark.parametrize("options", [{}, {"lag": True}, {"bounds": {"asymptote": (None, 90)}}])
+def test_interpreted_and_compiled_fits_are_identical(tablets, monkeypatch, options):
+    data = tablets(4, count=2, spread=0.2)
+    data["y"] = np.select([data.g == 1, data.g == 2], [data.t / 4, 50 - data.y / 9], data.y)
+    tables = []
+    for budget in (10**6, 0):
+        monkeypatch.setattr(solver, "_cells_to_interpret", budget)
+        tables.append(fit(data, by="g", **options).params)
+    pd.testing.assert_frame_equal(*tables, check_exact=True)
+
+
+def test_one_fit_and_f2_load_no_slow_library():
+    code = """
+import sys, pandas as pd, doaiq_stats as dq
+data = pd.DataFrame({"t": [1, 2, 4, 6], "y": [30, 55, 80, 90]})
+dq.fit_weibull(data, time="t", value="y").params, dq.f2(data, data, time="t", value="y")
+assert not {"numba", "sklearn", "scipy"} & set(sys.modules)
+"""
+    subprocess.run([sys.executable, "-c", code], check=True)
+
+
+def test_lack_of_fit_is_the_weighted_anova_against_a_mean_a_time(tablets, curve):
+    data = tablets(lag=8).sample(frac=0.8, random_state=0)
+    data["w"] = 1.0 + data.tablet
+    fits = fit(data, weights="w")
+    full = sum(np.cov(own.y, aweights=own.w, ddof=0) * own.w.sum() for _, own in data.groupby("t"))
+    reduced = data.w @ (data.y - curve(data.t, *fits.params[NAMES].iloc[0])) ** 2
+    f = (reduced - full) / 3 / (full / (len(data) - 6))
+    expected = [f, 3, len(data) - 6, stats.f.sf(f, 3, len(data) - 6)]
+    assert fits.lack_of_fit().iloc[0].tolist() == pytest.approx(expected)
+    assert "does not fit 'all'" in fits.summary()
+    assert "does not fit" not in fit(tablets()).summary()
+
+
+@pytest.mark.parametrize("count", [4, 12])
+def test_lack_of_fit_by_unit_is_repeated_measures_anova(tablets, curve, count):
+    data = tablets(3, count=count, spread=0.1)
+    data["y"] += np.random.default_rng(0).normal(0, 4, len(data)) * (data.t == 60)
+    fits = fit(data.sample(frac=1, random_state=0), by="g", unit="tablet")
+    for group, own in data.groupby("g"):
+        best = fits.params.loc[group, NAMES].to_numpy(dtype=float)
+        slopes = [
+            curve(TIMES, *best * (1 + step)) - curve(TIMES, *best) for step in 1e-7 * np.eye(3)
+        ]
+        errors = (own.y.to_numpy().reshape(count, -1) - curve(TIMES, *best)) @ linalg.null_space(
+            slopes
+        )
+        S, mean = np.cov(errors.T), errors.mean(axis=0)
+        box = np.trace(S) ** 2 / np.trace(S @ S)
+        df = min((count * box - 2) / (count - 1 - box), 3)
+        expected = [count * mean @ mean / np.trace(S), df, df * (count - 1)]
+        assert fits.lack_of_fit().loc[group].tolist()[:3] == pytest.approx(expected, rel=1e-4)
+
+
+def test_lack_of_fit_keeps_its_size_and_power_when_tablets_differ(tablets):
+    def rejected(data, **options):
+        return (fit(data, by="g", **options).params.lack_of_fit_p < 0.05).mean()
+
+    assert rejected(tablets(2000)) == pytest.approx(0.05, abs=0.015)
+    assert rejected(tablets(2000, spread=0.1), unit="tablet") == pytest.approx(0.05, abs=0.015)
+    assert rejected(tablets(1000, lag=8), lag=True) == pytest.approx(0.05, abs=0.02)
+    lagged = tablets(200, spread=0.2, lag=5)
+    assert rejected(lagged, unit="tablet") > 0.3 + rejected(lagged)
+
+
+def test_lack_of_fit_needs_replicates_that_differ(tablets):
+    one = tablets(count=1)
+    lone_tablet = tablets().query("t > 15 or tablet == 0")
+    copies = pd.concat([one.assign(tablet=number) for number in range(3)])
+    for fits in (
+        fit(one),
+        fit(copies),
+        fit(copies, unit="tablet"),
+        fit(lone_tablet, unit="tablet"),
+        fit(tablets().query("t in (30, 120, 360)")),
+    ):
+        assert fits.lack_of_fit().isna().all(axis=None)
+        assert "not tested" in fits.summary()
+
+
+def test_a_list_where_one_column_is_meant(tablets):
+    with pytest.raises(InputError, match=r"one column; got \['y', 'g'\]"):
+        fit(tablets(), value=["y", "g"])
