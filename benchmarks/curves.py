@@ -7,6 +7,7 @@ DOAIQ_CURVES_DIR names, if it is set.
 """
 
 import os
+import subprocess
 import sys
 from functools import partial
 from pathlib import Path
@@ -99,15 +100,29 @@ def large():
     show(f"100,000 units x {READINGS} readings x 10 splines", rows)
 
 
+R_COLD = """
+data <- read.csv(commandArgs(TRUE))
+data[paste0("B", 1:8)] <- splines::bs(
+  data$time, knots = c(4, 8, 12, 16), Boundary.knots = c(0, 20), intercept = TRUE)
+B <- paste0("B", 1:8, collapse = " + ")
+fit <- lme4::lmer(as.formula(sprintf("value ~ 0 + %s + (0 + %s || unit)", B, B)), data)
+"""
+
+
 def cold():
-    code = (
-        "from doaiq_stats.datasets import simulate_burn_in as simulate;"
-        "from doaiq_stats.functional import SplineMixedModel as Model;"
-        "Model(time='hours', value='sensor1').fit(simulate(random_state=1).query('hours <= 20'))"
-    )
-    with TemporaryDirectory() as cache:
-        seconds = [cold_start(code, NUMBA_CACHE_DIR=cache) for _ in range(2)]
-    show("A new process, to a default fit", [{"first ever": seconds[0], "later": seconds[1]}])
+    rscript = Path(r_bridge.evaluate('R.home("bin")').value, "Rscript")
+    with TemporaryDirectory() as folder:
+        simulated(92, 8)[0].to_csv(path := Path(folder, "curves.csv"))
+        (script := Path(folder, "fit.R")).write_text(R_COLD)
+        code = (
+            "import pandas as pd, doaiq_stats as dq;"
+            f"dq.SplineMixedModel().fit(pd.read_csv({str(path)!r}))"
+        )
+        first, *later = [cold_start(code, NUMBA_CACHE_DIR=folder) for _ in range(4)]
+        lme4 = measure(partial(subprocess.run, [rscript, script, path], check=True)).seconds
+    ours = np.median(later)
+    figures = {"first ever": first, "later": ours, "lme4, one model": lme4, "ratio": lme4 / ours}
+    show("A new process, from a CSV file of 92 units to a default fit", [figures])
 
 
 def last_visit_error(visits, **options):

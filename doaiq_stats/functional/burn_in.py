@@ -8,7 +8,7 @@ import pandas as pd
 from sklearn.metrics import roc_auc_score
 from sklearn.utils.validation import check_is_fitted
 
-from doaiq_stats._core.checks import finite_number, proportion, whole_number
+from doaiq_stats._core.checks import positive_number, proportion, whole_number
 from doaiq_stats._core.errors import InputError
 from doaiq_stats._core.estimator import Estimator
 from doaiq_stats._core.seeds import RandomState, root_seed
@@ -33,7 +33,8 @@ class BurnInClassifier(Estimator):
     ----------
     unit, time, value : columns of a long table; `value` may list several channels.
     failed : the column that is true for all the rows of a unit that fails.
-    horizon : the time at which to decide. No later reading is used.
+    horizon : the time at which to decide, such as 20, '20h' or '2027-01-31'. No later
+        reading is used.
     failure_time : a column with each failing unit's time of failure. Without it, a failing
         unit is taken to fail at its last reading.
     thin : use only every so-manyth reading of a unit.
@@ -146,10 +147,7 @@ class BurnInClassifier(Estimator):
         names = ["escape", "false_scrap"]
         if not isinstance(self.costs, Mapping) or set(self.costs) != set(names):
             raise InputError(f"costs must be a dict with the keys {names}; got {self.costs!r}.")
-        costs = [finite_number(self.costs[name], f"The cost of {name}") for name in names]
-        if min(costs) <= 0:
-            raise InputError(f"Both costs must be positive; got {self.costs!r}.")
-        return costs
+        return [positive_number(self.costs[name], f"The cost of {name}") for name in names]
 
     def _risks(self, rows: pd.DataFrame) -> pd.Series:
         scores = self.scorer_.transform(rows)

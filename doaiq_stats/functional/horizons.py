@@ -14,6 +14,7 @@ from doaiq_stats._core.result import Result
 from doaiq_stats._core.seeds import RandomState, root_seed
 from doaiq_stats.functional.burn_in import BurnInClassifier
 from doaiq_stats.functional.performance import Performance
+from doaiq_stats.functional.readings import Clock, require_table
 from doaiq_stats.validation import BefittingKFold
 
 if TYPE_CHECKING:
@@ -84,8 +85,10 @@ def compare_horizons(
     """
     if not isinstance(classifier, BurnInClassifier):
         raise InputError(f"Pass a BurnInClassifier first; got {type(classifier).__name__}.")
-    if not pd.api.types.is_list_like(horizons) or not (horizons := sorted(set(horizons))):
+    require_table(data, [classifier.unit, classifier.time, classifier.failed])
+    if not pd.api.types.is_list_like(horizons) or not (horizons := list(horizons)):
         raise InputError("horizons must list one or more times.")
+    horizons = sorted(set(Clock.of(data[classifier.time]).parsed(horizons, "each horizon")))
     seed = root_seed(classifier.random_state if random_state is None else random_state)
     template = clone(classifier)
     if classifier.random_state is None:

@@ -6,7 +6,7 @@ quantities in the coordinates of those axes.
 """
 
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cache, cached_property
 
 import numpy as np
 from scipy.linalg import lapack
@@ -111,7 +111,8 @@ class Point:
         """
         (j, k), width = self.free, self.axes.shape[1]
         slope = self.total_information - self.scatter
-        curvature, pull = np.zeros((len(j), len(j))), np.zeros((width * width, width))
+        traces = _Traces(width, self.rank, self.diagonal)
+        pull = np.zeros((width * width, width))
         for units in blocks(self.problem.units, width * width):
             information, residuals = self._information[units], self._residuals[units]
             weights = np.einsum("ia,ib->iab", 2 / self.noise * residuals, residuals) - information
@@ -119,30 +120,52 @@ class Point:
                 absorbed = information @ self.mean_covariance @ information
                 slope -= absorbed.sum(axis=0)
                 weights += 2 * absorbed
-            curvature += self._traces(weights, information)
+            traces.add(weights, information)
             pull += information.reshape(len(residuals), -1).T @ residuals
 
         by_axis = pull.reshape(width, width, width)
         moved, spread = by_axis[:, j, k] + by_axis[:, k, j], 2 * self.scatter[j, k]
-        curvature -= 2 / self.noise * moved.T @ self.mean_covariance @ moved
+        curvature = traces.between(j, k) - 2 / self.noise * moved.T @ self.mean_covariance @ moved
         curvature -= np.outer(spread, spread / self.freedom)
         roots = np.sqrt(self.variances)[k]
         hessian = curvature * np.outer(roots, roots) + 2 * slope[j][:, j] * (k[:, None] == k)
         return 2 * roots * slope[j, k], hessian
 
-    def _traces(self, weights: Floats, information: Floats) -> Floats:
-        """The sum over units of tr(P E M F), where E and F mark two free entries."""
+
+@cache
+def _triangle(size: int) -> tuple[Ints, Ints, Ints]:
+    """The rows and columns of a symmetric matrix's distinct entries, and each entry's place."""
+    rows, columns = np.triu_indices(size)
+    places = np.empty((size, size), dtype=np.int64)
+    places[rows, columns] = places[columns, rows] = np.arange(len(rows))
+    return rows, columns, places
+
+
+class _Traces:
+    """The sum over units of tr(P E M F), where E and F mark two free entries of L.
+
+    P and M are symmetric, so only their distinct entries are multiplied.
+    """
+
+    def __init__(self, width: int, rank: int, diagonal: bool) -> None:
+        self.every, self.leading, self.diagonal = _triangle(width), _triangle(rank), diagonal
+        self.in_leading_rows = rank * width - rank * (rank - 1) // 2
+        self.alike = self.crossed = np.zeros(())
+
+    def add(self, weights: Floats, information: Floats) -> None:
         if self.diagonal:
-            return 4 * np.einsum("iab,iab->ab", weights, information)
-        (count, width, _), rank = weights.shape, self.rank
+            self.alike = self.alike + 4 * np.einsum("iab,iab->ab", weights, information)
+            return
+        (rows, columns, _), (i, j, _), few = self.every, self.leading, self.in_leading_rows
+        P, M = weights[:, rows, columns], information[:, rows, columns]
+        self.alike = self.alike + P.T @ information[:, i, j] + M.T @ weights[:, i, j]
+        self.crossed = self.crossed + P[:, :few].T @ M[:, :few]
 
-        def products(left: Floats, right: Floats) -> Floats:
-            return left.reshape(count, -1).T @ right.reshape(count, -1)
-
-        alike = products(weights, information[:, :rank, :rank])
-        alike += products(information, weights[:, :rank, :rank])
-        crossed = products(weights[:, :rank], information[:, :rank])
-        crossed = (crossed + crossed.T).reshape(rank, width, rank, width).transpose(1, 2, 3, 0)
-        traces = alike.reshape(width, width, rank, rank).transpose(0, 2, 1, 3) + crossed
-        entries = self.free[0] * rank + self.free[1]
-        return traces.reshape(width * rank, -1)[entries][:, entries]
+    def between(self, j: Ints, k: Ints) -> Floats:
+        """The sums for every pair of the entries in rows `j` and columns `k`."""
+        if self.diagonal:
+            return self.alike
+        place, leading = self.every[2][j], self.leading[2][k]
+        mixed = place[:, k]
+        crossed = self.crossed[mixed, mixed.T]
+        return self.alike[place[:, j], leading[:, k]] + crossed + crossed.T

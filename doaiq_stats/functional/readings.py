@@ -1,21 +1,37 @@
 """From a long DataFrame to arrays, with times of any kind as numbers."""
 
-from collections.abc import Hashable
+from collections.abc import Callable, Hashable
+from contextlib import suppress
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from doaiq_stats._core.arrays import Floats, Ints
+from doaiq_stats._core.cells import is_number
 from doaiq_stats._core.checks import finite_values, require_columns, require_complete
 from doaiq_stats._core.errors import InputError, listing
+from doaiq_stats.validation.factors import Factor
 
 _DAY = pd.Timedelta(days=1)
+_dates = partial(pd.to_datetime, format="ISO8601")  # which leaves no doubt of day or month
+_READERS: dict[str, tuple[Callable[[list[Any]], Any], str]] = {
+    "numbers": (pd.to_numeric, "20 or 2.5"),
+    "durations": (pd.to_timedelta, "'20h'"),
+    "datetimes": (_dates, "'2027-01-31 12:00'"),
+    "datetimes with a time zone": (_dates, "'2027-01-31 12:00+01:00'"),
+}
 
 
 def require_table(data: pd.DataFrame, columns: list[Hashable], *, what: str = "the data") -> None:
     """Raise unless `data` has rows, and each of `columns` in a role of its own."""
+    if several := [name for name in columns if not pd.api.types.is_hashable(name)]:
+        raise InputError(
+            f"Expected the name of one column; got {several[0]!r:.60}. If several columns make up "
+            "a unit's id, join them into one."
+        )
     if len(set(columns)) < len(columns):
         raise InputError(f"Each role needs a column of its own; got {listing(columns)}.")
     require_columns(data, columns, what=what)
@@ -31,6 +47,13 @@ def unit_codes(column: pd.Series) -> tuple[Ints, pd.Index]:
     if isinstance(ids, pd.CategoricalIndex):
         ids = ids.astype(ids.categories.dtype)
     return codes.astype(np.int64, copy=False), ids.rename(column.name)
+
+
+def measured(column: pd.Series) -> Floats:
+    """A channel's readings as numbers."""
+    if (kind := _kind(column)) != "numbers":
+        raise InputError(f"Column {column.name!r} holds {kind}, but readings must be numbers.")
+    return finite_values(column)
 
 
 def _kind(column: pd.Series) -> str:
@@ -66,14 +89,31 @@ class Clock:
                 "Give times of one kind."
             )
         if self.origin is None:
-            return finite_values(column)
+            try:
+                return finite_values(column)
+            except InputError as error:
+                hint = " Convert dates with pd.to_datetime." * (column.dtype.kind == "O")
+                raise InputError(f"{error}{hint}") from None
         require_complete(column)
         return ((column - self.origin) / _DAY).to_numpy(dtype=float)
 
+    def parsed(self, times: Any, name: str) -> pd.Series:
+        """One time or several, from an argument; text such as '2027-01-31' or '20h' will do."""
+        read, example = _READERS[self.kind]
+        values = list(times) if pd.api.types.is_list_like(times) else [times]
+        # pandas would take a bare number for nanoseconds.
+        if self.origin is None or not any(is_number(str(value)) for value in values):
+            with suppress(TypeError, ValueError):
+                column = pd.Series(read(values), name=name)
+                if not values or (_kind(column) == self.kind and column.notna().all()):
+                    return column
+        raise InputError(
+            f"The times are {self.kind}, so {name} must be like {example}; got {times!r:.80}."
+        )
+
     def argument(self, times: Any, name: str) -> Floats:
-        """One time or several, from an argument, as numbers."""
-        column = pd.Series(times, name=name)
-        return self.numbers(column) if len(column) else np.empty(0)
+        """`parsed` times as numbers."""
+        return self.numbers(column) if len(column := self.parsed(times, name)) else np.empty(0)
 
     def times(self, numbers: Floats) -> pd.Index:
         """The inverse of `numbers`."""
@@ -89,16 +129,15 @@ class Clock:
 
 def by_unit(data: pd.DataFrame, unit: Hashable, column: Hashable) -> pd.Series:
     """A column that is constant within units, as one value for each of the sorted ids."""
-    require_columns(data, [unit, column], what="the data")
-    (units, ids), (codes, _) = unit_codes(data[unit]), pd.factorize(data[column])
-    rows = np.empty(len(ids), np.int64)
-    rows[units] = np.arange(len(units))
-    if len(varying := np.unique(units[codes != codes[rows][units]])):
+    require_table(data, [column])
+    codes, ids = unit_codes(data[unit])
+    units = Factor(data[[unit]], codes)
+    if len(varying := units.levels_where_varies(pd.factorize(data[column])[0])):
         raise InputError(
             f"Column {column!r} varies within unit {listing(ids[varying])}. It must hold the "
             "unit's one value in all its rows."
         )
-    return data[column].iloc[rows].set_axis(ids)
+    return data[column].iloc[units.per_level(np.arange(len(data)))].set_axis(ids)
 
 
 def channel_names(value: Any) -> list[Hashable]:

@@ -74,7 +74,7 @@ class Search:
     rank: int | None
     penalty: float
     tried: list[Candidate] = field(default_factory=list)
-    _last_rank: int = 4
+    _ranks: list[int] = field(default_factory=list)  # the best on each basis so far
 
     def best(self, readings: Readings, bases: list[Basis]) -> Point:
         """Walk from the coarsest basis to the finest."""
@@ -125,8 +125,17 @@ class Search:
         factors = [factor, *(factor @ mixtures)]
         return self._fit(start(guess, rank), *(start(root @ root.T, rank) for root in factors))
 
+    def _likely_rank(self) -> int:
+        """The last basis's best or, for rough curves whose rank keeps growing, a step beyond."""
+        match self._ranks:
+            case [*_, first, second, last] if first < second < last:
+                return 2 * last - second
+            case [*_, last]:
+                return last
+        return 4
+
     def _best_on(self, problem: Problem) -> Point:
-        """The best covariance on one basis. Ranks are tried outwards from the last basis's best."""
+        """The best covariance on one basis. Ranks are tried outwards from a likely one."""
         independent = newton.diagonal_start(problem, reml=False)
         fits = [self._fit(independent)] if self.covariance in (None, DIAGONAL) else []
         if self.covariance == DIAGONAL:
@@ -143,7 +152,7 @@ class Search:
             return self._of_given_rank(independent, self.rank)
         # Higher ranks would have more components than units, or about a parameter a reading.
         most = max(1, min(full, problem.units - 1, problem.rows // full - 1))
-        best = of_rank(min(self._last_rank, most), independent)
+        best = of_rank(min(self._likely_rank(), most), independent)
         for direction in (1, -1):
             first = best
             while 1 <= best.rank + direction <= most:
@@ -153,7 +162,7 @@ class Search:
                 best = point
             if best is not first:
                 break
-        self._last_rank = best.rank
+        self._ranks.append(best.rank)
         return min([*fits, best], key=self._criterion)
 
 

@@ -74,7 +74,7 @@ class CurveScores(TransformerMixin, Estimator):
         _, ids = self._ids(X)
         if unread := [name for name in channel_names(self.value) if X[name].isna().all()]:
             raise InputError(f"Column {listing(unread)} has no readings; leave it out of value.")
-        per_reading = y is not None and len(y) == len(X)
+        per_reading = pd.api.types.is_list_like(y) and len(y) == len(X)
         if isinstance(y, pd.Series | pd.DataFrame) and not per_reading and not y.index.equals(ids):
             raise InputError(
                 "y must have one value a reading, or be indexed by the sorted unit ids, as "

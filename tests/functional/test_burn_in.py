@@ -11,7 +11,13 @@ from sklearn.svm import SVC
 
 import doaiq_stats as dq
 from doaiq_stats.datasets import simulate_burn_in
-from doaiq_stats.functional import BurnInClassifier, compare_horizons, decision, performance
+from doaiq_stats.functional import (
+    BurnInClassifier,
+    SplineMixedModel,
+    compare_horizons,
+    decision,
+    performance,
+)
 
 
 def classifier(**options):
@@ -182,7 +188,7 @@ def test_early_egg_laying_predicts_medflies_that_will_lay_little(curves_dir):
         ({"horizon": 0.01}, {}, "no reading by the horizon"),
         ({"horizon": 200}, {}, "0 fail and 66 pass"),
         ({"costs": {"escape": 1}}, {}, "keys"),
-        ({"costs": {"escape": 1, "false_scrap": 0}}, {}, "positive"),
+        ({"costs": {"escape": 1, "false_scrap": 0}}, {}, "above 0"),
         ({"thin": 0}, {}, "thin"),
         ({"classifier": "svm"}, {}, "classifier must be"),
         ({"classifier": SVC}, {}, "classifier must be"),
@@ -227,3 +233,48 @@ def test_a_table_may_be_indexed_by_its_unit(fit, data):
 def test_a_holdout_without_failures_can_be_reported(fit, data, tmp_path):
     dq.report(fit.evaluate(data.query("not failed")), path=tmp_path / "report.html")
     assert "false_scrap_rate" in (tmp_path / "report.html").read_text(encoding="utf-8")
+
+
+@pytest.mark.parametrize(
+    ("origin", "text", "wrong"),
+    [
+        (pd.Timestamp("2027-01-31"), ["2027-01-31 16:00", "2027-01-31T08:00"], [16, "01/02/2027"]),
+        (pd.Timestamp("2027-01-31", tz="UTC"), ["2027-01-31 16:00Z"], ["2027-01-31 16:00"]),
+        (pd.Timedelta(0), ["16h", "8h"], [16, "16", "2027-01-31"]),
+    ],
+)
+def test_horizons_may_be_text_but_not_of_another_kind(origin, text, wrong):
+    data = simulate_burn_in(random_state=1)
+    dated = data.assign(hours=origin + pd.to_timedelta(data.hours, unit="h"))
+    early = BurnInClassifier(
+        time="hours",
+        value="sensor1",
+        horizon=16,
+        curves=SplineMixedModel(knots=1, covariance="diagonal", extrapolate="constant"),
+        classifier=LogisticRegression(),
+        random_state=1,
+    )
+    expected = early.fit(data).predict_proba(data)
+    found = early.set_params(horizon=text[0]).fit(dated).predict_proba(dated)
+    pd.testing.assert_frame_equal(found, expected, atol=1e-4)
+    study = compare_horizons(early, dated, text, folds=2)
+    assert list(study.performance)[-1] == origin + pd.Timedelta(hours=16)
+    for horizon in wrong:
+        with pytest.raises(dq.InputError, match="horizon must be like"):
+            compare_horizons(early, dated, [text[0], horizon])
+    with pytest.raises(dq.InputError, match="times are numbers, so horizon must be like 20"):
+        early.fit(data)
+
+
+@pytest.mark.parametrize(
+    ("change", "options", "message"),
+    [
+        ({"hours": "2027-01-31"}, {}, "pd.to_datetime"),
+        ({"sensor1": pd.Timestamp("2027-01-31")}, {}, "readings must be numbers"),
+        ({}, {"unit": ["unit", "failed"]}, "join them into one"),
+    ],
+)
+def test_columns_of_the_wrong_kind(change, options, message):
+    early = BurnInClassifier(time="hours", value="sensor1", horizon=16, **options)
+    with pytest.raises(dq.InputError, match=message):
+        early.fit(simulate_burn_in(random_state=1).assign(**change))
