@@ -80,7 +80,7 @@ class LabelAuditor(Verdicts):
         rng = seeded_generator(self.device, self.random_state)
         with one_thread():
             features = patch_features(images, n_filters, rng)
-        noise = infer_noise(features, codes, rounds=_ROUNDS)
+            noise = infer_noise(features, codes, rounds=_ROUNDS)
         self.labels_, self.scores_, self.flagged_ = labels.copy(), noise.wrong, noise.wrong > 0.5
         self.suggested_labels_ = classes[noise.posterior.argmax(axis=0)]
         self.noise_rate_, self.identified_ = float(noise.wrong.mean()), noise.identified

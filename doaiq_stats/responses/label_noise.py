@@ -9,7 +9,6 @@ from typing import NamedTuple
 
 import numpy as np
 from scipy.optimize import minimize
-from threadpoolctl import ThreadpoolController
 
 from doaiq_stats._core.arrays import Bools, Floats, Ints
 from doaiq_stats.responses import transitions
@@ -41,7 +40,6 @@ class Noise(NamedTuple):
     identified: bool
 
 
-@ThreadpoolController().wrap(limits=1, user_api="blas")  # sums round differently on more threads
 def infer_noise(features: Singles, labels: Ints, *, rounds: int, saw_labels: bool = False) -> Noise:
     """Fit the model by EM. `features` is overwritten; `labels` are 0, 1 and so on, all present.
 

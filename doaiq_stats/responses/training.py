@@ -12,6 +12,7 @@ import torch
 from numpy.typing import NDArray
 from torch import Tensor, nn
 
+from doaiq_stats._core import threads
 from doaiq_stats._core.arrays import Ints
 from doaiq_stats._core.checks import whole_number
 from doaiq_stats._core.errors import DoaiqError
@@ -142,11 +143,12 @@ def as_pixels(images: Tensor) -> Tensor:
 
 @contextmanager
 def one_thread() -> Iterator[None]:
-    """Hold torch to one thread, since the order of its sums depends on the thread count."""
+    """Hold torch and BLAS to one thread, since the order of sums depends on the thread count."""
     before = torch.get_num_threads()
     torch.set_num_threads(1)
     try:
-        yield
+        with threads.one_thread():
+            yield
     finally:
         torch.set_num_threads(before)
 
