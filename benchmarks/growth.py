@@ -122,7 +122,7 @@ def sizes():
         "our f2": "import doaiq_stats as dq; dq.f2(d, d, time='t', value='y')",
     }
     with TemporaryDirectory() as folder:
-        hard_curves(1).to_csv(path := Path(folder, "curve.csv"))
+        tablet_curves(4, 6, 0.04, 0, curves=1).to_csv(path := Path(folder, "curve.csv"))
         read = f"import pandas as pd; d = pd.read_csv({str(path)!r}); "
         rows = [
             {"software": name, "s": np.median([cold_start(read + call) for _ in range(5)])}

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Hashable
 from contextlib import suppress
 from dataclasses import dataclass
-from functools import partial
+from datetime import datetime
 from typing import Any
 
 import numpy as np
@@ -16,7 +16,13 @@ from doaiq_stats._core.errors import InputError, listing
 from doaiq_stats.validation.factors import Factor
 
 _DAY = pd.Timedelta(days=1)
-_dates = partial(pd.to_datetime, format="ISO8601")  # which leaves no doubt of day or month
+
+
+def _dates(values: list[Any]) -> list[datetime]:
+    """One at a time, lest a date borrow another's zone; ISO's order settles day and month."""
+    return [v if isinstance(v, datetime) else pd.to_datetime(v, format="ISO8601") for v in values]
+
+
 _READERS: dict[str, tuple[Callable[[list[Any]], Any], str]] = {
     "numbers": (pd.to_numeric, "20 or 2.5"),
     "durations": (pd.to_timedelta, "'20h'"),

@@ -228,7 +228,9 @@ class WeibullFits(Result):
             )
         notes = [f"Lack of fit: {found}."]
         if self.units is None:
-            notes.append("That test misses much if readings share a tablet; then pass unit=.")
+            notes.append(
+                "That test takes readings as independent. If they share a tablet, pass unit=."
+            )
         if (poor := p < _SIZE / count).any():  # Bonferroni's correction
             notes.append(
                 f"A Weibull curve does not fit {listing(self.groups[poor])}, so intervals there "
