@@ -50,7 +50,7 @@ def as_names(names: str | Iterable[str]) -> list[str]:
 
 def one_of(value: Any, name: str, options: Collection[Any]) -> None:
     """Raise unless `value` is among `options`."""
-    if value not in list(options):
+    if not pd.api.types.is_hashable(value) or value not in list(options):
         raise InputError(f"{name} must be one of {listing(options, most=20)}; got {value!r}.")
 
 
@@ -59,6 +59,11 @@ def require_columns(table: pd.DataFrame, columns: Iterable[Hashable], *, what: s
     if not isinstance(table, pd.DataFrame):
         raise InputError(f"Pass {what} as a pandas DataFrame; got {type(table).__name__}.")
     columns = list(columns)
+    if several := [name for name in columns if not pd.api.types.is_hashable(name)]:
+        raise InputError(
+            f"Expected the name of one column; got {several[0]!r:.60}. Join several columns into "
+            "one, or stack them with pd.melt."
+        )
     if missing := [column for column in columns if column not in table.columns]:
         others = [str(column) for column in table.columns if column not in columns]
         close = get_close_matches(str(missing[0]), others, n=1)
@@ -81,6 +86,11 @@ def require_complete(column: pd.Series) -> None:
 
 def finite_values(column: pd.Series) -> Floats:
     """Return a column as floats, or raise naming the rows that are not finite numbers."""
+    if column.dtype.kind in "mM":  # their numbers would depend on the unit that pandas chose
+        raise InputError(
+            f"Column {column.name!r} must hold numbers, not dates or durations. Convert it to a "
+            "unit, such as hours elapsed."
+        )
     require_complete(column)
     numbers = column if column.dtype.kind in "fiub" else pd.to_numeric(column, errors="coerce")
     values = numbers.to_numpy(dtype=float, na_value=np.nan)

@@ -11,14 +11,14 @@ from sklearn.base import clone
 from sklearn.utils.validation import check_is_fitted
 
 from doaiq_stats._core.arrays import Floats, Ints
-from doaiq_stats._core.checks import one_of, proportion, require_columns
+from doaiq_stats._core.checks import finite_values, one_of, proportion, require_columns
 from doaiq_stats._core.errors import InputError, listing
 from doaiq_stats._core.seeds import RandomState, generator
 from doaiq_stats.functional import storage
 from doaiq_stats.functional.components import Components
 from doaiq_stats.functional.description import SplineFit, spline_names
 from doaiq_stats.functional.fitting import estimate
-from doaiq_stats.functional.readings import Clock, measured, require_table, unit_codes
+from doaiq_stats.functional.readings import Clock, require_table, unit_codes
 from doaiq_stats.functional.reduction import Readings
 from doaiq_stats.functional.search import REDUCED
 from doaiq_stats.validation.intervals import critical_value
@@ -89,7 +89,7 @@ class SplineMixedModel(SplineFit):
             raise InputError("value names one column. For several channels, use CurveScores.")
         require_table(data, [self.unit, self.time, self.value])
         clock, (units, ids) = Clock.of(data[self.time]), unit_codes(data[self.unit])
-        times, values = clock.numbers(data[self.time]), measured(data[self.value])
+        times, values = clock.numbers(data[self.time]), finite_values(data[self.value])
         population, blups, record = estimate(self, Readings(units, times, values, len(ids)), clock)
         # The training units' BLUPs sum to zero, so they need no centring.
         of_blups = self.components_of == "blups"
@@ -108,7 +108,7 @@ class SplineMixedModel(SplineFit):
 
     def _readings(self, data: pd.DataFrame) -> tuple[Readings, pd.Index]:
         units, ids, times = self._rows(data, self.value)
-        return Readings(units, times, measured(data[self.value]), len(ids)), ids
+        return Readings(units, times, finite_values(data[self.value]), len(ids)), ids
 
     def _given(self, data: pd.DataFrame, ids: pd.Index) -> Readings:
         """The rows of `data` that belong to the units `ids`, which may have none."""

@@ -33,14 +33,9 @@ _READERS: dict[str, tuple[Callable[[list[Any]], Any], str]] = {
 
 def require_table(data: pd.DataFrame, columns: list[Hashable], *, what: str = "the data") -> None:
     """Raise unless `data` has rows, and each of `columns` in a role of its own."""
-    if several := [name for name in columns if not pd.api.types.is_hashable(name)]:
-        raise InputError(
-            f"Expected the name of one column; got {several[0]!r:.60}. If several columns make up "
-            "a unit's id, join them into one."
-        )
+    require_columns(data, columns, what=what)
     if len(set(columns)) < len(columns):
         raise InputError(f"Each role needs a column of its own; got {listing(columns)}.")
-    require_columns(data, columns, what=what)
     if data.empty:
         raise InputError(f"There are no rows in {what}.")
 
@@ -53,13 +48,6 @@ def unit_codes(column: pd.Series) -> tuple[Ints, pd.Index]:
     if isinstance(ids, pd.CategoricalIndex):
         ids = ids.astype(ids.categories.dtype)
     return codes.astype(np.int64, copy=False), ids.rename(column.name)
-
-
-def measured(column: pd.Series) -> Floats:
-    """A channel's readings as numbers."""
-    if (kind := _kind(column)) != "numbers":
-        raise InputError(f"Column {column.name!r} holds {kind}, but readings must be numbers.")
-    return finite_values(column)
 
 
 def _kind(column: pd.Series) -> str:

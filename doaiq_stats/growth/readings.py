@@ -5,7 +5,6 @@ from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
-from pandas.api.types import is_hashable
 
 from doaiq_stats._core.arrays import Bools, Floats
 from doaiq_stats._core.checks import one_of, require_columns
@@ -43,11 +42,6 @@ class Readings:
         """`missing` is the caller's option of that name, if it has one."""
         one_of(missing, "missing", ["raise", "drop", None])
         weighted = [] if weights is None else [weights]
-        if several := [name for name in (time, value, weights, *by) if not is_hashable(name)]:
-            raise InputError(
-                f"Expected the name of one column; got {several[0]!r:.60}. If readings are spread "
-                "over several columns, stack them with pd.melt."
-            )
         require_columns(data, [time, value, *by, *weighted], what=what)
         require_factors(data, by)
         groups = Factor.of(data, by)

@@ -35,8 +35,6 @@ def _numbers(data: pd.DataFrame, columns: list[Hashable]) -> _Values:
     block = data.take([data.columns.get_loc(name) for name in columns], axis=1).to_numpy()
     if block.dtype.kind in "fiu" and np.isfinite(block).all():
         return dict(zip(columns, block.T.astype(float), strict=True))
-    if times := [name for name in columns if data[name].dtype.kind in "mM"]:
-        raise InputError(f"Column {listing(times)} must hold numbers, not dates or durations.")
     return {name: finite_values(data[name]) for name in columns}
 
 

@@ -270,7 +270,7 @@ def test_horizons_may_be_text_but_not_of_another_kind(origin, text, wrong):
     ("change", "options", "message"),
     [
         ({"hours": "2027-01-31"}, {}, "pd.to_datetime"),
-        ({"sensor1": pd.Timestamp("2027-01-31")}, {}, "readings must be numbers"),
+        ({"sensor1": pd.Timestamp("2027-01-31")}, {}, "must hold numbers, not dates"),
         ({}, {"unit": ["unit", "failed"]}, "join them into one"),
     ],
 )
