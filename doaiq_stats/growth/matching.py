@@ -1,6 +1,5 @@
 """The settings whose predicted profile best matches a reference."""
 
-from collections.abc import Callable
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
@@ -13,7 +12,8 @@ from doaiq_stats._core.checks import one_of
 from doaiq_stats._core.errors import InputError, listing
 from doaiq_stats._core.result import Result
 from doaiq_stats._core.seeds import RandomState, generator
-from doaiq_stats.design import Categorical, Mixture, Space
+from doaiq_stats.design import Space
+from doaiq_stats.design.search import climb
 from doaiq_stats.design.space import check_space
 from doaiq_stats.growth import similarity_rules as rules
 from doaiq_stats.growth.profile_model import ProfileModel
@@ -24,7 +24,7 @@ if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
 OBJECTIVES = {"f2": "maximise f2", "max_relative": "minimise the largest relative difference"}
-_STARTS, _ELITE, _BROOD, _GENERATIONS = 4000, 8, 400, 30
+_STARTS, _BROOD = 4000, 400
 
 
 @dataclass(frozen=True, repr=False, eq=False)
@@ -96,7 +96,7 @@ def match_profile(
     --------
     >>> from doaiq_stats.datasets import simulate_dissolution
     >>> study = simulate_dissolution(random_state=1)
-    >>> from doaiq_stats import Continuous
+    >>> from doaiq_stats import Continuous, Mixture
     >>> space = Space(
     ...     Mixture(["polymer_a", "polymer_b"], lower=[0.725, 0.175]),
     ...     Continuous("total_polymer", 0.12, 0.16),
@@ -141,12 +141,12 @@ def match_profile(
     def predicted(unit: Floats) -> Floats:
         return recipe.profiles(terms.matrix(space.decode(unit)), model.coef_, target.times)
 
-    def loss(unit: Floats) -> Floats:
-        return -score(predicted(unit)) if objective == "f2" else relative(predicted(unit))
+    def merit(unit: Floats) -> Floats:
+        return score(predicted(unit)) if objective == "f2" else -relative(predicted(unit))
 
     rng = generator(random_state)
     starts = space.draw(_STARTS, rng)
-    settings = space.decode(_minimise(loss, starts, space, rng)[None])
+    settings = space.decode(climb(merit, starts, space, rng, brood=_BROOD)[:1])
     band = model.profiles(settings, target.times)[["estimate", "lower", "upper"]]
     mean = band["estimate"].to_numpy()
     deviations = model.batch_deviations(target.times)
@@ -195,35 +195,3 @@ def _remarks(model: ProfileModel, space: Space, target: Profile, points: int) ->
     if points < rules.LEAST_POINTS:
         remarks.append(f"The rule leaves {points} times, too few for a valid f2.")
     return remarks
-
-
-def _minimise(
-    loss: Callable[[Floats], Floats], points: Floats, space: Space, rng: np.random.Generator
-) -> Floats:
-    """A shrinking random search, which copes with kinks, levels, whole numbers and mixtures."""
-    losses = loss(points)
-    for reach in np.geomspace(0.4, 3e-4, _GENERATIONS):
-        elite = np.argsort(losses)[:_ELITE]
-        parents = points[np.resize(elite, _BROOD)]
-        drawn = space.draw(_BROOD, rng)
-        # Differences of feasible points keep a mixture's sum; mixed lengths follow valleys.
-        steps = reach * rng.lognormal(size=(_BROOD, 1)) * (drawn - rng.permutation(drawn))
-        brood = np.clip(parents + steps, 0, 1)
-        for factor, block in space.blocks():
-            if isinstance(factor, Categorical):
-                change = rng.random((_BROOD, 1)) < 0.15
-                brood[:, block] = np.where(change, drawn[:, block], parents[:, block])
-            elif isinstance(factor, Mixture):
-                brood[:, block] = _within(factor, parents[:, block], steps[:, block])
-        points = np.vstack([points[elite], brood])
-        losses = np.append(losses[elite], loss(brood))
-    return points[losses.argmin()]
-
-
-def _within(mixture: Mixture, shares: Floats, steps: Floats) -> Floats:
-    """Take the steps, stopping a share at its bound and spreading the excess over the rest."""
-    lower, upper = mixture.reachable
-    moved = np.clip(shares + steps, lower, upper)
-    excess = moved.sum(axis=1, keepdims=True) - 1
-    room = np.where(excess > 0, moved - lower, upper - moved)
-    return moved - excess * room / np.maximum(room.sum(axis=1, keepdims=True), 1e-300)
