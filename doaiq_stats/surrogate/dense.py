@@ -3,9 +3,11 @@
 from functools import cached_property
 
 import numpy as np
-from scipy.linalg import lapack
+from scipy.linalg import blas, lapack
 
 from doaiq_stats._core.arrays import Floats
+
+_SIZES_TO_HALVE = range(64, 800)
 
 
 class DenseSolver:
@@ -13,7 +15,8 @@ class DenseSolver:
 
     def __init__(self, signal: list[Floats], noise: list[Floats], count: Floats) -> None:
         total = signal[0].copy()
-        total.flat[:: len(total) + 1] += noise[0] / count
+        self._noise = noise[0] / count
+        total.flat[:: len(total) + 1] += self._noise
         # The transpose is the same matrix in LAPACK's memory order, so nothing is copied.
         self._factor, failed = lapack.dpotrf(total.T, lower=True, overwrite_a=True)
         if failed:
@@ -26,26 +29,37 @@ class DenseSolver:
 
     def gram(self, vectors: Floats) -> Floats:
         """vectors' inverse vectors."""
-        half = self._half_solve(vectors)
+        half = blas.dtrmm(1.0, self._inverse_factor, vectors, lower=True)
         return half.T @ half
 
     def explained(self, covariances: list[Floats]) -> Floats:
         """k' inverse k for each new point, given its covariances with each block's rows."""
-        half = self._half_solve(covariances[0].T)
+        half = lapack.dtrtrs(self._factor, covariances[0].T, lower=True)[0]
         return np.einsum("ij,ij->j", half, half)
 
-    def _half_solve(self, vectors: Floats) -> Floats:
-        return lapack.dtrtrs(self._factor, vectors, lower=True)[0]
-
     @cached_property
-    def _lower_inverse(self) -> Floats:
-        return lapack.dpotri(self._factor, lower=True)[0]
+    def _inverse_factor(self) -> Floats:
+        return _triangular_inverse(self._factor)
 
-    def inverse_diagonal(self) -> Floats:
-        return self._lower_inverse.diagonal()
+    def freedom(self) -> Floats:
+        """The derivative of the log determinant by each cell's log noise: 1 less its leverage."""
+        return self._noise * np.einsum("ij,ij->j", self._inverse_factor, self._inverse_factor)
 
     def determinant_gradients(self) -> list[Floats]:
         """The derivative of the log determinant by each block's matrix, in new arrays."""
-        inverse = self._lower_inverse.T + self._lower_inverse
-        np.fill_diagonal(inverse, self.inverse_diagonal())
+        lower = lapack.dlauum(self._inverse_factor, lower=True)[0]
+        inverse = lower.T + lower
+        np.fill_diagonal(inverse, lower.diagonal())
         return [inverse]
+
+
+def _triangular_inverse(lower: Floats) -> Floats:
+    """By halves: for a few hundred rows, OpenBLAS's own takes about three times as long."""
+    if len(lower) not in _SIZES_TO_HALVE:
+        return lapack.dtrtri(lower, lower=True)[0]
+    half, inverse = len(lower) // 2, np.zeros(lower.shape, order="F")
+    inverse[:half, :half] = top = _triangular_inverse(lower[:half, :half])
+    inverse[half:, half:] = bottom = _triangular_inverse(lower[half:, half:])
+    corner = blas.dtrmm(-1.0, top, lower[half:, :half], side=1, lower=True)
+    inverse[half:, :half] = blas.dtrmm(1.0, bottom, corner, lower=True, overwrite_b=True)
+    return inverse

@@ -6,9 +6,11 @@ import numpy as np
 import pandas as pd
 
 from doaiq_stats._core.errors import listing
+from doaiq_stats._core.writing import format_number
 from doaiq_stats.design import Categorical, Mixture, Space
 from doaiq_stats.design.factors import Interval
 from doaiq_stats.surrogate.fitting import Story
+from doaiq_stats.surrogate.flexible import ROW_EFFECTS
 from doaiq_stats.surrogate.parameters import NOISE_FLOOR
 from doaiq_stats.surrogate.surface import Surface
 
@@ -33,6 +35,8 @@ def parameter_table(surface: Surface) -> pd.DataFrame:
             name = f"block {number + 1} " * (len(model.blocks) > 1) + component.name
             sd = np.exp(theta[component.log_variance] / 2) * (1 if number else link.scale)
             rows.append((name, "sd", "", sd))
+            if component.name == ROW_EFFECTS:
+                continue
             names = [inputs.numeric[index].name for index in component.inputs]
             lengths = np.exp(-theta[component.log_weights] / 2)
             for index, length in zip(component.inputs, lengths, strict=True):
@@ -60,13 +64,19 @@ def sentences(surface: Surface, story: Story, *, inferred: bool) -> list[str]:
     sums = [" + ".join(component.name for component in block.components) for block in model.blocks]
     notes = [f"{surface.response}, from {runs:,} runs at {settings:,} distinct settings."]
     if training.kronecker:
+        exact = not training.cells.approximate
         parts = [
             f"({components}) over {rows:,} rows of {listing(group, most=4)}"
             for components, rows, group in zip(
                 sums, training.cells.shape, training.groups, strict=True
             )
         ]
-        notes.append(f"Cross array, by exact Kronecker algebra: {' x '.join(parts)}.")
+        notes.append(f"Cross array, by {'exact ' * exact}Kronecker algebra: {' x '.join(parts)}.")
+        if not exact:
+            notes.append(
+                "Many cells are missing or unequal. Predictions are exact, but their variances "
+                "and the likelihood take each row's runs to be spread evenly over its cells."
+            )
     else:
         notes.append(f"Components: {sums[0]}.")
     if story.evidence_gains:
@@ -100,6 +110,16 @@ def sentences(surface: Surface, story: Story, *, inferred: bool) -> list[str]:
     )
     ending = "converged" if story.converged else "DID NOT CONVERGE"
     return [*notes, f"The optimiser {ending} after {story.steps} steps."]
+
+
+def outlier_note(outliers: pd.DataFrame) -> str:
+    """Which runs were set aside; the response is the last column."""
+    values = ", ".join(map(format_number, outliers.iloc[:, -1]))
+    return (
+        f"Row {listing(outliers.index)} (response {values}) lies far from what the other runs "
+        "predict, and is set aside: results describe the others, with wider intervals near it. "
+        "Run it again or, to fit it, pass keep_outliers=True."
+    )
 
 
 def _inferences(space: Space) -> str:

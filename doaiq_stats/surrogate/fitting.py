@@ -1,5 +1,6 @@
 """From checked data and a model's name to a fitted surface."""
 
+from dataclasses import replace
 from typing import Literal, NamedTuple, get_args
 
 import numpy as np
@@ -12,6 +13,7 @@ from doaiq_stats.design import Mixture, Space
 from doaiq_stats.surrogate.calibration import Calibration, calibrate
 from doaiq_stats.surrogate.flexible import flexible_model
 from doaiq_stats.surrogate.inputs import Encoding
+from doaiq_stats.surrogate.kronecker import TooManyHolesError
 from doaiq_stats.surrogate.link import Link
 from doaiq_stats.surrogate.posterior import Posterior
 from doaiq_stats.surrogate.published import FixedModel, deng_model, fixed_model, paper_model
@@ -30,6 +32,9 @@ _ENCODINGS: dict[str, Encoding] = {
 # Settings from which Kronecker algebra is used: where it changes nothing but the speed, and where
 # it narrows the choice of models.
 _KRONECKER_FOR_PRODUCTS, _KRONECKER_FOR_DEFAULT = 100, 400
+_OVERCONFIDENT = 1.5  # the calibration's scale from which row effects are tried
+_CLEARLY_WORSE = 1.3  # a ratio of held-out RMSEs
+_LEAST_ROWS_FOR_EFFECTS = 8
 
 
 class Story(NamedTuple):
@@ -41,15 +46,26 @@ class Story(NamedTuple):
     settings_used: int
 
 
+class Fit(NamedTuple):
+    surface: Surface
+    estimate: Estimate
+
+    @property
+    def story(self) -> Story:
+        found = self.estimate
+        return Story(found.steps, found.converged, found.evidence_gains, found.cells_used)
+
+
 def fit_surface(
     space: Space,
     unit: Floats,
     y: pd.Series,
+    *,
     model: ModelName | FixedModel,
     bounds: tuple[float, float] | None,
     algebra: str,
     calibrated: bool,
-) -> tuple[Surface, Story]:
+) -> Fit:
     one_of(algebra, "algebra", ["auto", "dense", "kronecker"])
     encoding: Encoding
     if isinstance(model, FixedModel):
@@ -66,10 +82,40 @@ def fit_surface(
         algebra = "dense"
     least = _KRONECKER_FOR_DEFAULT if model == "auto" else _KRONECKER_FOR_PRODUCTS
     training = training.with_algebra(algebra, kronecker_from=least)
+    try:
+        fit, calibration = _calibrated_estimate(model, training, link, calibrated)
+    except TooManyHolesError:
+        training = replace(training, iterative=False)
+        fit, calibration = _calibrated_estimate(model, training, link, calibrated)
+    return Fit(Surface(training, Posterior(fit.likelihood), link, calibration, str(y.name)), fit)
+
+
+def _calibrated_estimate(
+    model: ModelName | FixedModel, training: Training, link: Link, calibrated: bool
+) -> tuple[Estimate, Calibration]:
     fit = _estimate(model, training, link)
     calibration = calibrate(fit, training) if calibrated else Calibration()
-    surface = Surface(training, Posterior(fit.likelihood), link, calibration, str(y.name))
-    return surface, Story(fit.steps, fit.converged, fit.evidence_gains, fit.cells_used)
+    if model == "auto" and training.kronecker and calibration.scale > _OVERCONFIDENT:
+        return _with_row_effects(training, fit, calibration)
+    return fit, calibration
+
+
+def _with_row_effects(
+    training: Training, fit: Estimate, calibration: Calibration
+) -> tuple[Estimate, Calibration]:
+    """Give an array's rows effects of their own, unless that predicts new rows clearly worse.
+
+    An array measures each row's mean so well that the surface is bent through all of them, and
+    with few rows it can do so by luck and then be far too sure of itself.
+    """
+    rows = map(training.rows_of, training.groups)
+    blocks = [number for number, count in enumerate(rows) if count >= _LEAST_ROWS_FOR_EFFECTS]
+    if blocks:
+        cautious = select(training, blocks)
+        checked = calibrate(cautious, training)
+        if checked.rmse < _CLEARLY_WORSE * calibration.rmse:
+            return cautious, checked
+    return fit, calibration
 
 
 def _with_constant_shares_fixed(space: Space, unit: Floats) -> Space:

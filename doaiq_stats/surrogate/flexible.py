@@ -1,6 +1,7 @@
 """The default model: a smooth product component, optional features, and weak priors."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
+from dataclasses import replace
 
 import numpy as np
 
@@ -10,11 +11,13 @@ from doaiq_stats.surrogate.kernel import Component
 from doaiq_stats.surrogate.parameters import NONE, Block, Builder, Model
 
 FEATURES = ("warps", "varying noise", "short-range", "additive")
+ROW_EFFECTS = "row effects"
 
 # Centres of the priors, for a standardised response and inputs of range 1. A weight is
 # 1 / length scale^2; these are sums over the inputs.
 _SMOOTH_WEIGHT, _SHORT_WEIGHT = 2.0, 12.0
 _SHORT_LOG_VARIANCE, _ADDITIVE_LOG_VARIANCE, _LOG_NOISE = -3.0, -1.0, -4.0
+_ROW_LOG_VARIANCE, _ROW_WEIGHT = -5.0, 1e4
 # Standard deviations of the priors. A log weight is the sum of three parts: its component's range,
 # its input's relevance, and a deviation of its own.
 _RANGE_SD, _RELEVANCE_SD, _SHARE_RELEVANCE_SD, _DEVIATION_SD = 4.0, 2.0, 0.4, 1.0
@@ -22,15 +25,33 @@ _VARIANCE_SD, _LEVELS_SD, _NOISE_SD, _WARP_SD, _NOISE_SLOPE_SD = 5.0, 3.0, 8.0, 
 
 
 def flexible_model(
-    inputs: Inputs, groups: Sequence[Sequence[str]], features: frozenset[str]
+    inputs: Inputs,
+    groups: Sequence[Sequence[str]],
+    features: frozenset[str],
+    row_effects: Collection[int] = (),
 ) -> Model:
-    """One block for each group of factors, with any of the `FEATURES`."""
-    builder = Builder(inputs)
-    blocks = [
-        _block(builder, index, group, features, alone=len(groups) == 1)
-        for index, group in enumerate(groups)
-    ]
-    return builder.build(blocks, (_LOG_NOISE, _NOISE_SD))
+    """One block for each group of factors, with any of the `FEATURES`.
+
+    In the blocks numbered in `row_effects`, each row also has an effect of its own.
+    """
+    builder, blocks = Builder(inputs), []
+    for number, group in enumerate(groups):
+        block = _block(builder, number, group, features, alone=len(groups) == 1)
+        if number in row_effects:
+            block = replace(block, components=(*block.components, _rows(builder, number, group)))
+        blocks.append(block)
+    log_noise = builder.parameter("noise", _LOG_NOISE, _NOISE_SD)
+    builder.kept_positive.append(log_noise)
+    return builder.build(blocks, log_noise)
+
+
+def _rows(builder: Builder, number: int, group: Sequence[str]) -> Component:
+    """Structure too fine for a block's rows to resolve, like a split plot's whole-plot error."""
+    numeric = builder.members(group)[0]
+    log_variance = builder.parameter(f"block {number} rows", _ROW_LOG_VARIANCE, _VARIANCE_SD)
+    builder.kept_positive.append(log_variance)
+    weights = builder.parameters("", np.full(len(numeric), np.log(_ROW_WEIGHT)), 0)
+    return Component(ROW_EFFECTS, log_variance, numeric, weights, (), None)
 
 
 def _block(
@@ -57,6 +78,8 @@ def _block(
         # The blocks multiply, so only the first needs a free scale.
         sd = 0 if main and number else _VARIANCE_SD
         log_variance = builder.parameter(f"{own} variance", variance, sd)
+        if main and alone:  # as the noise is, so that neither is favoured
+            builder.kept_positive.append(log_variance)
         levels = builder.levels(own, factors, sd=_LEVELS_SD)
         return Component(name, log_variance, numeric, weights, levels, warps)
 

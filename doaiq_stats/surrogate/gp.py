@@ -2,6 +2,7 @@
 
 import warnings
 from collections.abc import Iterable, Sequence
+from functools import partial
 from typing import TYPE_CHECKING, Any, Literal, Self
 
 import numpy as np
@@ -18,8 +19,10 @@ from doaiq_stats.design import Space
 from doaiq_stats.surrogate import description, effects, holdout, optimum, sensitivity, sequential
 from doaiq_stats.surrogate.arguments import as_table, training_data
 from doaiq_stats.surrogate.fitting import ModelName, fit_surface
+from doaiq_stats.surrogate.outliers import OutlierWarning
 from doaiq_stats.surrogate.published import FixedModel
 from doaiq_stats.surrogate.region import Region, Requirement, assured_region
+from doaiq_stats.surrogate.screening import fit_screened
 from doaiq_stats.surrogate.surface import Surface
 
 if TYPE_CHECKING:
@@ -50,6 +53,9 @@ class AdditiveGP(RegressorMixin, Estimator):
         Numeric columns that hold labels, when there is no `space`.
     calibrate
         False gives the model's own intervals, which are too narrow at new settings.
+    keep_outliers
+        By default, the calibrated "auto" model sets aside the few runs that lie far from what all
+        the others predict, warns, and lists them in `outliers_`. True fits every run.
     algebra
         "dense" or "kronecker" overrides the choice of linear algebra.
 
@@ -62,6 +68,8 @@ class AdditiveGP(RegressorMixin, Estimator):
     """
 
     title = "Additive Gaussian process"
+    keep_outliers = False
+    outliers_: pd.DataFrame = pd.DataFrame()
 
     def __init__(
         self,
@@ -71,6 +79,7 @@ class AdditiveGP(RegressorMixin, Estimator):
         bounds: tuple[float, float] | None = None,
         qualitative: Iterable[str] = (),
         calibrate: bool = True,
+        keep_outliers: bool = False,
         algebra: Literal["auto", "dense", "kronecker"] = "auto",
     ) -> None:
         self.space = space
@@ -78,19 +87,34 @@ class AdditiveGP(RegressorMixin, Estimator):
         self.bounds = bounds
         self.qualitative = qualitative
         self.calibrate = calibrate
+        self.keep_outliers = keep_outliers
         self.algebra = algebra
 
     def fit(self, X: Any, y: Any) -> Self:
         """Fit to a table of settings; `y` is the response, or the name of its column in `X`."""
         space, table, unit, response = training_data(X, y, self.space, self.qualitative)
-        options = self.model, self.bounds, self.algebra, self.calibrate
-        self.surface_, self.story_ = fit_surface(space, unit, response, *options)
-        self.space_, self.X_, self.y_ = space, table, response
+        fit = partial(
+            fit_surface,
+            space,
+            model=self.model,
+            bounds=self.bounds,
+            algebra=self.algebra,
+            calibrated=self.calibrate,
+        )
+        if self.model == "auto" and self.calibrate and not self.keep_outliers:
+            fitted, kept = fit_screened(fit, unit, response)
+        else:
+            fitted, kept = fit(unit, response), np.ones(len(table), dtype=bool)
+        self.surface_, self.story_ = fitted.surface, fitted.story
+        self.space_, self.X_, self.y_ = space, table[kept], response[kept]
+        self.outliers_ = pd.concat([table[~kept], response[~kept]], axis=1)
+        if len(self.outliers_):
+            warnings.warn(description.outlier_note(self.outliers_), OutlierWarning, stacklevel=2)
         self.feature_names_in_ = np.array(table.columns, dtype=object)
         self.n_features_in_ = table.shape[1]
         self.converged_ = self.story_.converged
         # Of the response itself or, with bounds, of its logit.
-        scaling = len(table) * np.log(self.surface_.link.scale)
+        scaling = len(self.y_) * np.log(self.surface_.link.scale)
         self.log_likelihood_ = float(self.surface_.posterior.log_likelihood - scaling)
         return self
 
@@ -247,6 +271,8 @@ class AdditiveGP(RegressorMixin, Estimator):
 
     def notes(self) -> list[str]:
         notes = description.sentences(self._surface, self.story_, inferred=self.space is None)
+        if len(self.outliers_):
+            notes.insert(1, description.outlier_note(self.outliers_))
         return [*notes, f"Log-likelihood: {self.log_likelihood_:.2f}."]
 
     def plot(self) -> "Figure":

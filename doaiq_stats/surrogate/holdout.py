@@ -9,12 +9,21 @@ import numpy as np
 import pandas as pd
 from sklearn.base import clone
 
-from doaiq_stats._core.errors import ExtrapolationWarning, InputError, TooLargeError, in_words
+from doaiq_stats._core.arrays import Ints
+from doaiq_stats._core.errors import (
+    ExtrapolationWarning,
+    InputError,
+    TooLargeError,
+    in_words,
+    listing,
+)
 from doaiq_stats._core.progress import progress_bar
 from doaiq_stats._core.result import Result
 from doaiq_stats.design import Categorical, Space
 from doaiq_stats.design.factors import Interval
+from doaiq_stats.surrogate.layout import LEAST_FILL
 from doaiq_stats.surrogate.linear import LinearBenchmark
+from doaiq_stats.surrogate.outliers import OutlierWarning
 from doaiq_stats.surrogate.training import Training
 from doaiq_stats.validation import BefittingKFold
 
@@ -24,7 +33,7 @@ if TYPE_CHECKING:
 SURROGATE = "additive GP"
 NOVELTIES = ("rows", "settings", "mixtures", "hyperparameters")
 
-_MOST_HOLE_WORK = 320_000_000  # an array's cells x the square of those that a fold takes out
+_FILL_MARGIN = 0.02
 
 
 @dataclass(frozen=True, repr=False, eq=False)
@@ -79,14 +88,18 @@ def cross_validate(
         "quadratic": LinearBenchmark(space, degree=2),
     }
     units, remarks = _units(space, table, novelties, folds)
+    if len(gp.outliers_):
+        remarks.append(f"Row {listing(gp.outliers_.index)}, set aside by the fit, is left out.")
     if gp.surface_.training.kronecker:
-        remarks += _spare_the_array(units, gp.surface_.training, table, folds, seed)
+        remarks += _spare_the_array(units, gp.surface_.training, folds, seed)
     parts, unfit = [], set()
+    setting = table.groupby(space.columns, observed=True).ngroup().to_numpy()
     with (
         progress_bar(len(units) * folds, "Validating", unit="fold") as bar,
         warnings.catch_warnings(),
     ):
         warnings.simplefilter("ignore", ExtrapolationWarning)
+        warnings.simplefilter("ignore", OutlierWarning)
         for novelty, unit in units.items():
             for train, test in _splits(space, table, unit, folds, seed):
                 for name, model in models.items():
@@ -95,8 +108,7 @@ def cross_validate(
                     ):
                         unfit.add((novelty, name))
                         continue
-                    new = table.iloc[test]
-                    part = model.predict_interval(new, level).assign(predicted=model.predict(new))
+                    part = _predictions(model, table.iloc[test], setting[test], level)
                     parts.append(part.assign(new=novelty, model=name, row=test, observed=y))
                 bar.update()
     if not parts:
@@ -121,6 +133,14 @@ def _fits(model: Any, table: pd.DataFrame, y: pd.Series) -> bool:
         return False
 
 
+def _predictions(model: Any, new: pd.DataFrame, setting: Ints, level: float) -> pd.DataFrame:
+    """Columns `lower`, `upper` and `predicted`; replicates share theirs."""
+    _, examples, position = np.unique(setting, return_index=True, return_inverse=True)
+    distinct = new.iloc[examples]
+    found = model.predict_interval(distinct, level).assign(predicted=model.predict(distinct))
+    return found.iloc[position].set_axis(new.index)
+
+
 def _columns(space: Space) -> dict[str, list[str]]:
     """The columns whose values make a run new, for each novelty but rows."""
     return {
@@ -131,24 +151,23 @@ def _columns(space: Space) -> dict[str, list[str]]:
 
 
 def _spare_the_array(
-    units: dict[str, pd.Series], training: Training, table: pd.DataFrame, folds: int, seed: int
+    units: dict[str, pd.Series], training: Training, folds: int, seed: int
 ) -> list[str]:
-    """Change `units` so that folds leave few holes in a cross array; holes are slow to fit."""
+    """Change `units` so that what each fold leaves of a cross array is still one."""
     space, cells, remarks = training.inputs.space, len(training.settings), []
-    replicate = table.groupby(space.columns, observed=True).cumcount()
-    holes = folds * int((_MOST_HOLE_WORK / cells) ** 0.5)
+    holes = folds * int(cells - (LEAST_FILL + _FILL_MARGIN) * len(training.cells.count))
     for novelty, unit in units.items():
         factors = {space[name].name for name in _columns(space).get(novelty, space.columns)}
         whole_rows = sum(not factors.isdisjoint(group) for group in training.groups) == 1
-        if novelty == "rows" and (replicate == 1).sum() > 0.9 * cells:
-            units[novelty] = replicate
-            remarks.append("New rows are whole replicates of the array.")
-        elif holes < cells and not whole_rows:
-            count = max(min(holes, holes * unit.nunique() // cells), folds)
+        # A cell empties only when a fold takes all of its runs.
+        runs = training.collapsed.count if novelty == "rows" else np.ones(cells)
+        emptied = (float(folds) ** (1 - runs)).sum()
+        if holes < emptied and not whole_rows:
+            count = max(int(holes * unit.nunique() / emptied), folds)
             units[novelty] = unit[
                 unit.isin(unit.drop_duplicates().sample(count, random_state=seed))
             ]
-            remarks.append(f"The array is large, so a random {count:,} {novelty} are held out.")
+            remarks.append(f"To keep the array, a random {count:,} {novelty} are held out.")
     return remarks
 
 

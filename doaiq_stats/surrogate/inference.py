@@ -31,8 +31,8 @@ def infer_space(table: pd.DataFrame, *, qualitative: Iterable[str] = ()) -> Spac
     factors: dict[str, Factor] = {}
     numbers: dict[str, Floats] = {}
     for name, column in table.items():
-        require_complete(column)
         if name in named or column.dtype.kind not in "fiu":
+            require_complete(column)
             factors[name] = Categorical(name, _levels(column, check_text=name not in named))
         else:
             numbers[name] = finite_values(column)

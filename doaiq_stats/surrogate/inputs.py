@@ -24,6 +24,21 @@ class Points:
     def take(self, rows: Ints | slice) -> "Points":
         return Points(self.numeric[rows], self.codes[rows])
 
+    def groups(self, factors: tuple[int, ...]) -> tuple[Ints, Ints, Floats]:
+        """Points with the same levels of these factors form a group, and groups are usually few.
+
+        Gives each point's group, the levels (factors, groups) and the members (groups, points).
+        """
+        if factors not in self._known_groups:
+            codes, group = np.unique(self.codes[:, factors], axis=0, return_inverse=True)
+            members = np.arange(len(codes))[:, None] == group.ravel()
+            self._known_groups[factors] = group.ravel(), codes.T, members.astype(float)
+        return self._known_groups[factors]
+
+    @cached_property
+    def _known_groups(self) -> dict[tuple[int, ...], tuple[Ints, Ints, Floats]]:
+        return {}
+
     @cached_property
     def warp_shapes(self) -> Floats:
         """A bend and an S over -0.5 to 0.5, which let the length scale change along an input.

@@ -1,29 +1,28 @@
-"""Exact linear algebra for cross arrays, from an eigendecomposition of each block.
+"""Linear algebra for cross arrays, from an eigendecomposition of each block.
 
 With every cell run equally often, the covariance's inverse is Q diag(1 / spectrum) Q', where Q is
-a Kronecker product. Cells with another count, or none, differ from that on the diagonal only, and
-Woodbury's identity corrects for them.
+a Kronecker product. Cells with another count, or none, differ from that on the diagonal only.
+Woodbury's identity corrects for a few of them, and conjugate gradients for any number.
 """
 
 import numpy as np
 from scipy.linalg import lu_factor, lu_solve
+from scipy.sparse.linalg import LinearOperator, cg
 
-from doaiq_stats._core.arrays import Floats, Ints
+from doaiq_stats._core.arrays import Floats
+from doaiq_stats._core.errors import TooLargeError
+from doaiq_stats.surrogate.layout import usual_count
 from doaiq_stats.surrogate.tensors import contract, kronecker_times, outer, row_products, unfold
 
-
-def usual_count(count: Floats) -> int:
-    """The most common number of replicates among the cells that were run."""
-    return int(np.bincount(count.astype(int))[1:].argmax()) + 1
+_TOLERANCE, _MOST_ITERATIONS = 1e-12, 200
 
 
-def odd_cells(count: Floats) -> Ints:
-    """The cells that need a correction."""
-    return np.flatnonzero(count != usual_count(count))
+class TooManyHolesError(TooLargeError):
+    """Missing cells that their neighbours say little about make the iterations too slow."""
 
 
 class KroneckerSolver:
-    """The same operations as `DenseSolver`; cells never run get zeros in every solution."""
+    """The same operations as `DenseSolver`; cells never run get no weight in a solution."""
 
     def __init__(self, signal: list[Floats], noise: list[Floats], count: Floats) -> None:
         self._shape = [len(matrix) for matrix in signal]
@@ -37,9 +36,10 @@ class KroneckerSolver:
             self._bases.append(whiten[:, None] * vectors)
         self._spectrum = (1 + outer(self._eigenvalues))[:, None]
         cell_noise = outer(noise)
+        self._noise = (count > 0) * cell_noise * usual / np.maximum(count, 1)
         self.log_determinant = float(np.log(self._spectrum[:, 0] * cell_noise).sum())
 
-        odd = odd_cells(count)
+        odd = np.flatnonzero(count != usual)
         self._odd = np.empty((len(count), 0))
         if len(odd):
             rows = np.unravel_index(odd, self._shape)
@@ -77,12 +77,12 @@ class KroneckerSolver:
             total -= ((lost @ self._core_inverse) * lost).sum(axis=1)
         return total
 
-    def inverse_diagonal(self) -> Floats:
+    def freedom(self) -> Floats:
         diagonal = kronecker_times([basis**2 for basis in self._bases], 1 / self._spectrum)[:, 0]
         if self._odd.size:
             odd = kronecker_times(self._bases, self._odd)
             diagonal -= np.einsum("ij,ij->i", odd @ self._core_inverse, odd)
-        return diagonal
+        return self._noise * diagonal
 
     def determinant_gradients(self) -> list[Floats]:
         gradients = []
@@ -96,3 +96,53 @@ class KroneckerSolver:
                 inner -= left @ unfold(corrected, self._shape, block).T
             gradients.append(basis @ inner @ basis.T)
         return gradients
+
+
+class IterativeSolver(KroneckerSolver):
+    """For many odd cells, at a cost that does not grow with their number.
+
+    `solve` is exact. All else is that of an even array, whose counts are products of the rows'
+    mean counts; it is close when failures are scattered.
+    """
+
+    def __init__(self, signal: list[Floats], noise: list[Floats], count: Floats) -> None:
+        shape = [len(matrix) for matrix in signal]
+        usual = np.minimum(count, np.quantile(count, 0.95))  # a few large counts say little more
+        margins = [unfold(usual, shape, b).mean(axis=1) / usual.mean() for b in range(len(shape))]
+        margins[0] *= usual.mean()
+        even = [variances / margin for variances, margin in zip(noise, margins, strict=True)]
+        super().__init__(signal, even, np.ones(len(count)))
+        self._missing = count == 0
+        self._weights = (self._noise * count / outer(noise))[:, None]  # relative to the even array
+        self.log_determinant -= np.log(self._weights[~self._missing]).sum()
+        self.log_determinant -= np.log(self._noise[self._missing]).sum()
+
+    def solve(self, vectors: Floats) -> Floats:
+        """Finds the data to which the even array would fit the same surface, and solves that."""
+        root, weights = np.sqrt(1 - 1 / self._spectrum), self._weights
+
+        def surface(coefficients: Floats) -> Floats:
+            rotated = root * coefficients.reshape(vectors.shape)
+            return self._noise[:, None] * kronecker_times(self._bases, rotated)
+
+        def normal_equations(coefficients: Floats) -> Floats:
+            """Scaled so that they are the identity for an even array."""
+            change = root * self._rotate((weights - 1) * surface(coefficients))
+            return coefficients + change.ravel()
+
+        coefficients, failed = cg(
+            LinearOperator((vectors.size,) * 2, normal_equations, dtype=float),
+            (root * self._rotate(weights * vectors)).ravel(),
+            rtol=_TOLERANCE,
+            maxiter=_MOST_ITERATIONS,
+        )
+        if failed:
+            raise TooManyHolesError(
+                f"{self._missing.sum():,} of the array's {len(vectors):,} cells are missing, and "
+                "the response has too little noise for so many. Run them, or fit fewer rows."
+            )
+        fitted = surface(coefficients)
+        return super().solve(fitted + weights * (vectors - fitted))
+
+    def freedom(self) -> Floats:
+        return super().freedom() - self._missing

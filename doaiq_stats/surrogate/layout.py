@@ -11,7 +11,10 @@ from doaiq_stats._core.arrays import Floats, Ints
 from doaiq_stats.design import Categorical, Space
 from doaiq_stats.surrogate.inputs import Points
 
-_LEAST_FILL = 0.7  # the share of its cells that an array must have to count as crossed
+LEAST_FILL = 0.7  # the share of its cells that an array must have to count as crossed
+
+# An exact correction for odd cells takes cells x odd^2 in work, and cells x odd in memory.
+FINAL_WORK, _MOST_VALUES = 3e9, 5e7
 
 
 @dataclass(frozen=True, eq=False)
@@ -26,10 +29,24 @@ class Cells:
     count: Floats
     mean: Floats
     within: Floats
+    most_work: float = FINAL_WORK
 
     @property
     def shape(self) -> tuple[int, ...]:
         return tuple(len(block.numeric) for block in self.blocks)
+
+    @property
+    def approximate(self) -> bool:
+        """Whether an array has too many cells of unusual count to correct for each exactly."""
+        if len(self.blocks) == 1:
+            return False
+        odd = int((self.count != usual_count(self.count)).sum())
+        return len(self.count) * odd > min(self.most_work / max(odd, 1), _MOST_VALUES)
+
+
+def usual_count(count: Floats) -> int:
+    """The most common number of replicates among the cells that were run."""
+    return int(np.bincount(count.astype(int))[1:].argmax()) + 1
 
 
 def distinct_rows(values: Floats | Ints) -> tuple[Ints, Ints]:
@@ -93,11 +110,11 @@ def crossed_blocks(rows: dict[str, Ints]) -> dict[tuple[str, ...], Ints] | None:
         for first, second in combinations(groups, 2):
             sizes = groups[first].max() + 1, groups[second].max() + 1
             joint, pairs = pd.factorize(groups[first] * sizes[1] + groups[second], sort=True)
-            if len(pairs) < _LEAST_FILL * prod(sizes):
+            if len(pairs) < LEAST_FILL * prod(sizes):
                 del groups[first], groups[second]
                 groups, merged = {first + second: joint} | groups, True
                 break
     cells = prod(int(row.max()) + 1 for row in groups.values())
-    if len(groups) < 2 or len(next(iter(rows.values()))) < _LEAST_FILL * cells:
+    if len(groups) < 2 or len(next(iter(rows.values()))) < LEAST_FILL * cells:
         return None
     return dict(sorted(groups.items(), key=lambda item: -item[1].max()))

@@ -7,22 +7,11 @@ import numpy as np
 
 from doaiq_stats._core.arrays import Floats
 from doaiq_stats.surrogate.dense import DenseSolver
-from doaiq_stats.surrogate.inputs import Points
-from doaiq_stats.surrogate.kernel import ComponentMatrix
-from doaiq_stats.surrogate.kronecker import KroneckerSolver
+from doaiq_stats.surrogate.derivatives import ComponentMatrix
+from doaiq_stats.surrogate.kronecker import IterativeSolver, KroneckerSolver
 from doaiq_stats.surrogate.layout import Cells
 from doaiq_stats.surrogate.parameters import NOISE_FLOOR, Model
 from doaiq_stats.surrogate.tensors import kronecker_times, outer, unfold
-
-
-def noise_by_block(model: Model, theta: Floats, blocks: list[Points]) -> list[Floats]:
-    """Vectors whose product is one run's noise variance."""
-    noise = [
-        np.exp(block.noise_features(points) @ theta[block.noise_slopes])
-        for block, points in zip(model.blocks, blocks, strict=True)
-    ]
-    noise[0] *= np.exp(theta[model.log_noise]) + NOISE_FLOOR
-    return noise
 
 
 class Likelihood:
@@ -39,13 +28,15 @@ class Likelihood:
             for block, points in zip(model.blocks, cells.blocks, strict=True)
         ]
         self._signal = [reduce(np.add, [c.matrix for c in block]) for block in self._components]
-        noise = noise_by_block(model, theta, cells.blocks)
-        solver = DenseSolver if len(noise) == 1 else KroneckerSolver
+        self._noise_inputs = model.noise_features(cells.blocks)
+        noise = model.noise_by_block(theta, self._noise_inputs)
+        array_solver = IterativeSolver if cells.approximate else KroneckerSolver
+        solver = DenseSolver if len(noise) == 1 else array_solver
         self.solver = solver(self._signal, noise, cells.count)
         self.noise = outer(noise)
 
         run = cells.count > 0
-        solved = self.solver.solve(np.column_stack([run, cells.mean])) * run[:, None]
+        solved = self.solver.solve(np.column_stack([run, cells.mean]))
         self.solved_ones = solved[:, 0]
         self.mean = 0.0 if model.zero_mean else float(solved[:, 1].sum() / solved[:, 0].sum())
         self.alpha = solved[:, 1] - self.mean * solved[:, 0]
@@ -62,7 +53,8 @@ class Likelihood:
             + cells.count.sum() * np.log(2 * np.pi)
         )
         self.log_likelihood = -float(deviance) / 2
-        self.value = float(u @ u) / 2 - self.log_likelihood
+        log_prior = model.lift(theta)[0] - u @ u / 2
+        self.value = -float(log_prior) - self.log_likelihood
 
     @cached_property
     def _partners(self) -> list[Floats]:
@@ -78,12 +70,11 @@ class Likelihood:
         level = np.exp(self.theta[self.model.log_noise])
         features = [np.full((len(self.noise), 1), level / (level + NOISE_FLOOR))]
         rows = np.unravel_index(np.arange(len(self.noise)), self.cells.shape)
-        for block, points, at in zip(self.model.blocks, self.cells.blocks, rows, strict=True):
-            features.append(block.noise_features(points)[at])
+        features += [own.take(at, 0) for own, at in zip(self._noise_inputs, rows, strict=True)]
         slopes = [block.noise_slopes for block in self.model.blocks]
-        return np.concatenate([[self.model.log_noise], *slopes]), np.hstack(features)
+        return np.concatenate([[self.model.log_noise], *slopes]), np.concatenate(features, axis=1)
 
-    @property
+    @cached_property
     def _cell_noise(self) -> Floats:
         count = self.cells.count
         return np.where(count > 0, self.noise / np.maximum(count, 1), 0)
@@ -96,31 +87,33 @@ class Likelihood:
             for component in self._components[block]:
                 for parameters, values in component.gradients(weights):
                     total[parameters] += values
-        by_cell = self._cell_noise * (self.solver.inverse_diagonal() - self.alpha**2)
+        by_cell = self.solver.freedom() - self._cell_noise * self.alpha**2
         parameters, features = self._noise_features
         total[parameters] += (by_cell + self._repeats - self._within) @ features
+        total[list(self.model.kept_positive)] -= 2 * self.model.lift(self.theta)[1]
         return self.model.loading.T @ total / 2 + self.u
 
     @cached_property
     def information(self) -> Floats:
         """The average of observed and expected information, which needs no second derivatives."""
         shape = self.cells.shape
-        changes = np.zeros((prod(shape), len(self.theta)))
+        changes = np.zeros((len(self.theta), prod(shape)))
         for block, components in enumerate(self._components):
-            before = prod(shape[:block])
-            view = changes.reshape(before, shape[block], -1, len(self.theta))
+            view = changes.reshape(len(changes), prod(shape[:block]), shape[block], -1)
+            view, partners = view.transpose(0, 1, 3, 2), self._partners[block].T
             for component in components:
-                for parameters, values in component.products(self._partners[block]):
-                    values = values.reshape(shape[block], len(parameters), before, view.shape[2])
-                    view[..., parameters] += values.transpose(2, 0, 3, 1)
+                for parameters, values in component.products(partners):
+                    view[parameters] += values.reshape(*values.shape[:-2], *view.shape[1:])
         parameters, features = self._noise_features
-        changes[:, parameters] = features * (self._cell_noise * self.alpha)[:, None]
-        total = self.solver.gram(changes)
-        replicates = (self._repeats + self._within) / 2
-        total[np.ix_(parameters, parameters)] += features.T @ (features * replicates[:, None])
-        return self.model.loading.T @ total @ self.model.loading / 2 + np.eye(len(self.u))
+        changes[parameters] = features.T * (self._cell_noise * self.alpha)
+        loading = self.model.loading
+        total = self.solver.gram((loading.T @ changes).T)
+        if self._repeats.any():
+            scatter = features.T @ (features * (self._repeats + self._within)[:, None] / 2)
+            total += loading[parameters].T @ scatter @ loading[parameters]
+        return total / 2 + np.eye(len(self.u))
 
-    @property
+    @cached_property
     def evidence(self) -> float:
         """The log marginal likelihood over the parameters too, by Laplace's approximation."""
         return -self.value - float(np.linalg.slogdet(self.information)[1]) / 2

@@ -74,36 +74,3 @@ def with_value(
     moved[:, block[free]] = shares + excess * room / (room.sum(axis=1, keepdims=True) + 1e-300)
     moved[(spare[:, 0] < -1e-9) | (spare[:, 0] > (upper - lower).sum() + 1e-9)] = np.nan
     return moved
-
-
-def nearby(
-    unit: Floats, training: Training, factors: list[Factor], reach: float, rng: np.random.Generator
-) -> Floats:
-    """A random neighbour of each row, about `reach` of each factor's range away."""
-    space, moved = training.inputs.space, unit.copy()
-    fresh = draw_settings(training, len(unit), rng)
-    rows = np.arange(len(unit))
-    for factor in factors:
-        block = columns_of(space, [factor])
-        step = reach * rng.standard_normal(len(unit)) * (rng.random(len(unit)) < 0.6)
-        if isinstance(factor, Categorical):
-            jump = rng.random(len(unit)) < 0.15
-            moved[jump, block[0]] = fresh[jump, block[0]]
-        elif isinstance(factor, Mixture):
-            lower, upper = factor.reachable
-            for _ in range(1 + len(block) // 4):
-                taker = rng.integers(len(block), size=len(unit))
-                giver = (taker + rng.integers(1, len(block), size=len(unit))) % len(block)
-                room = np.minimum(
-                    upper[taker] - moved[rows, block[taker]],
-                    moved[rows, block[giver]] - lower[giver],
-                )
-                amount = np.clip(abs(rng.permutation(step)) / 2, 0, np.maximum(room, 0))
-                moved[rows, block[taker]] += amount
-                moved[rows, block[giver]] -= amount
-        elif isinstance(factor, Integer):
-            step *= max(1, factor.offset / reach)
-            moved[:, block[0]] = factor.snap(moved[:, block[0]] + step)
-        else:
-            moved[:, block[0]] = np.clip(moved[:, block[0]] + step, 0, 1)
-    return moved

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from functools import partial
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -10,13 +11,13 @@ import pandas as pd
 from doaiq_stats._core.arrays import Floats
 from doaiq_stats._core.errors import InputError, in_words
 from doaiq_stats._core.result import Result
-from doaiq_stats.design import Categorical, Factor, Space
+from doaiq_stats.design import Categorical, Space
+from doaiq_stats.design.search import climb
 from doaiq_stats.surrogate.moves import (
     BATCHES,
     columns_of,
     draw_background,
     draw_settings,
-    nearby,
     varying_factors,
 )
 from doaiq_stats.surrogate.paths import Paths, summarise
@@ -28,7 +29,7 @@ if TYPE_CHECKING:
 _SCENARIOS = 64  # settings of the uncontrolled factors
 _FINAL_SCENARIOS = 4096  # for the average that is reported
 _ADVERSARY_ROUNDS = 3
-_ELITE, _BROOD, _GENERATIONS = 4, 40, 30
+_BROOD, _BROOD_OVER_SCENARIOS = 200, 40
 
 
 @dataclass(frozen=True, repr=False, eq=False)
@@ -74,22 +75,6 @@ class BestSettings(Result):
         return plot_optimum(self)
 
 
-def climb(
-    score: Callable[[Floats], Floats],
-    starts: Floats,
-    surface: Surface,
-    factors: list[Factor],
-    rng: np.random.Generator,
-) -> tuple[Floats, Floats]:
-    """The highest-scoring setting, by a shrinking random search, and everything it tried."""
-    tried, scores = starts, score(starts)
-    for reach in np.geomspace(0.4, 0.003, _GENERATIONS):
-        parents = np.resize(np.argsort(-scores)[:_ELITE], _BROOD)
-        brood = nearby(tried[parents], surface.training, factors, reach, rng)
-        tried, scores = np.vstack([tried, brood]), np.concatenate([scores, score(brood)])
-    return tried[scores.argmax()], tried
-
-
 def best_settings(
     surface: Surface,
     sign: int,
@@ -115,14 +100,17 @@ def best_settings(
         values = values.reshape(len(choices), len(scenarios), *values.shape[1:])
         return values.min(axis=1) if worst_case else values.mean(axis=1)
 
+    brood = _BROOD_OVER_SCENARIOS if uncontrolled else _BROOD
     starts = draw_settings(training, 200 if uncontrolled else 2000, rng)
+    search = partial(climb, space=space, rng=rng, brood=brood)
     for _ in range(_ADVERSARY_ROUNDS if worst_case and uncontrolled else 1):
-        best, tried = climb(lambda u: across(surface.mean, u), starts, surface, controlled, rng)
+        tried = search(partial(across, surface.estimate), starts, held=uncontrolled)
+        best = tried[0]
         if worst_case and uncontrolled:
             # Random scenarios miss the corners where the worst case usually lies.
             rivals = np.tile(best, (len(scenarios), 1))
             rivals[:, noise_columns] = scenarios[:, noise_columns]
-            worst = climb(lambda u: -sign * surface.mean(u), rivals, surface, uncontrolled, rng)[0]
+            worst = search(lambda u: -sign * surface.estimate(u), rivals, held=controlled)[0]
             scenarios = np.vstack([scenarios, worst])
 
     paths = Paths(surface, rng)

@@ -12,6 +12,7 @@ from doaiq_stats.surrogate.kernel import Component, Levels
 
 # The least noise variance, as a share of the response's variance: it keeps matrices invertible.
 NOISE_FLOOR = 1e-9
+TINY_VARIANCE = 1e-4  # as the same share: noise below it may be the model's own misfit
 NONE = np.empty(0, dtype=np.int64)
 
 _MOST_FREE_LEVELS = 8  # beyond this many levels, all pairs share one correlation
@@ -28,8 +29,9 @@ class Block:
 
     def noise_features(self, points: Points) -> Floats:
         """The log noise variance is linear in these; it stays level beyond the training range."""
-        dummies = [np.eye(count)[points.codes[:, f]] - 1 / count for f, count in self.noise_factors]
-        return np.hstack([np.clip(points.numeric[:, self.noise_inputs], -0.5, 0.5), *dummies])
+        numbers = points.numeric.take(self.noise_inputs, 1).clip(-0.5, 0.5)
+        dummies = [(np.eye(n) - 1 / n).take(points.codes[:, f], 0) for f, n in self.noise_factors]
+        return np.concatenate([numbers, *dummies], axis=1)
 
 
 @dataclass(frozen=True, eq=False)
@@ -45,9 +47,32 @@ class Model:
     loading: Floats
     labels: list[str]  # one for each u, so that a fit can start from a smaller model's
     zero_mean: bool
+    kept_positive: tuple[int, ...] = ()  # the log variances that `lift` acts on
 
     def theta(self, u: Floats) -> Floats:
         return self.centre + self.loading @ u
+
+    def lift(self, theta: Floats) -> tuple[float, Floats]:
+        """A term of the log prior that keeps variances off zero, and its derivatives.
+
+        With few runs the likelihood is level as a variance vanishes, and the mode would be near
+        zero. So the prior grows with the standard deviation, from tiny up to the response's own.
+        """
+        variances = np.exp(theta[list(self.kept_positive)])
+        low, high = variances + TINY_VARIANCE, variances + 1
+        return float(np.log(low / high).sum()) / 2, (variances / low - variances / high) / 2
+
+    def noise_features(self, blocks: list[Points]) -> list[Floats]:
+        return [own.noise_features(rows) for own, rows in zip(self.blocks, blocks, strict=True)]
+
+    def noise_by_block(self, theta: Floats, features: list[Floats]) -> list[Floats]:
+        """Vectors whose product is one run's noise variance."""
+        noise = [
+            np.exp(own @ theta[block.noise_slopes])
+            for block, own in zip(self.blocks, features, strict=True)
+        ]
+        noise[0] *= np.exp(theta[self.log_noise]) + NOISE_FLOOR
+        return noise
 
     @cached_property
     def rough_start(self) -> Floats:
@@ -66,6 +91,7 @@ class Builder:
     inputs: Inputs
     _centre: list[float] = field(default_factory=list)
     _columns: dict[str, dict[int, float]] = field(default_factory=dict)
+    kept_positive: list[int] = field(default_factory=list)
 
     def parameters(self, label: str, centres: Sequence[float] | Floats, sd: float | Floats) -> Ints:
         """New parameters that vary independently about their centres."""
@@ -83,7 +109,7 @@ class Builder:
             self._columns.setdefault(label, {}).update(dict.fromkeys(positions, sd))
 
     def tie_each(self, label: str, positions: Ints, sd: float | Floats) -> None:
-        for index, own in enumerate(np.broadcast_to(sd, len(positions))):
+        for index, own in enumerate(np.full(len(positions), sd).tolist()):
             self.tie(f"{label} {index}", [positions[index]], own)
 
     def levels(self, label: str, factors: Sequence[int], *, sd: float) -> tuple[Levels, ...]:
@@ -105,12 +131,14 @@ class Builder:
         ]
         return np.array(numeric, dtype=np.int64), qualitative
 
-    def build(
-        self, blocks: Sequence[Block], noise: tuple[float, float], *, zero_mean: bool = False
-    ) -> Model:
-        log_noise = self.parameter("noise", *noise)
+    def build(self, blocks: Sequence[Block], log_noise: int, *, zero_mean: bool = False) -> Model:
         loading = np.zeros((len(self._centre), len(self._columns)))
         for column, entries in enumerate(self._columns.values()):
-            loading[list(entries), column] = list(entries.values())
-        centre = np.array(self._centre)
-        return Model(tuple(blocks), log_noise, centre, loading, list(self._columns), zero_mean)
+            for position, sd in entries.items():
+                loading[position, column] = sd
+        centre, labels, kept = (
+            np.array(self._centre),
+            list(self._columns),
+            tuple(self.kept_positive),
+        )
+        return Model(tuple(blocks), log_noise, centre, loading, labels, zero_mean, kept)

@@ -18,6 +18,7 @@ from doaiq_stats.surrogate.tensors import contract
 DRAWS = 100
 
 _FEATURES = 512  # for each component
+_FAST = np.float32  # enough for a draw from the prior, and far quicker in the cosine
 
 
 class _Features:
@@ -25,21 +26,26 @@ class _Features:
 
     def __init__(self, component: Component, theta: Floats, rng: np.random.Generator) -> None:
         self._component, self._theta = component, theta
-        self._frequencies = np.sqrt(2) * rng.standard_normal((len(component.inputs), _FEATURES))
-        self._phases = rng.uniform(0, 2 * np.pi, _FEATURES)
+        frequencies = np.sqrt(2) * rng.standard_normal((len(component.inputs), _FEATURES))
+        self._frequencies = frequencies.astype(_FAST)
+        self._phases = rng.uniform(0, 2 * np.pi, _FEATURES).astype(_FAST)
+        self._height = _FAST(np.sqrt(2 * np.exp(theta[component.log_variance])))
         self._by_level = []
         for levels in component.levels:
             values, axes = np.linalg.eigh(levels.matrix(theta))
             root = axes * np.sqrt(np.maximum(values, 0))
-            self._by_level.append(root @ rng.standard_normal((levels.count, _FEATURES)))
+            draws = root @ rng.standard_normal((levels.count, _FEATURES))
+            self._by_level.append(draws.astype(_FAST))
 
     def __call__(self, points: Points) -> Floats:
         component = self._component
-        angles = component.coordinates(self._theta, points) @ self._frequencies + self._phases
-        values = np.cos(angles, dtype=np.float32).astype(float)
+        values = component.coordinates(self._theta, points).astype(_FAST) @ self._frequencies
+        values += self._phases
+        np.cos(values, out=values)
+        values *= self._height
         for levels, by_level in zip(component.levels, self._by_level, strict=True):
             values *= by_level[points.codes[:, levels.factor]]
-        return values * np.sqrt(2 * np.exp(self._theta[component.log_variance]))
+        return values
 
 
 class Paths:
@@ -49,7 +55,7 @@ class Paths:
         self._surface, posterior = surface, surface.posterior
         theta, blocks, cells = posterior.theta, posterior.model.blocks, posterior.cells
         self._features = [[_Features(c, theta, rng) for c in block.components] for block in blocks]
-        self._loadings = rng.standard_normal((_FEATURES, DRAWS)) / _FEATURES**0.5
+        self._loadings = (rng.standard_normal((_FEATURES, DRAWS)) / _FEATURES**0.5).astype(_FAST)
         by_block = self._by_block(cells.blocks)
         parts = []
         for chunk in np.array_split(np.arange(len(cells.count)), 1 + len(cells.count) // 2048):
@@ -63,6 +69,8 @@ class Paths:
         tilts = rng.standard_normal((BATCHES, 1 + DRAWS)) * (np.arange(1 + DRAWS) > 0)
         tilts = (tilts - tilts.mean(axis=0)) / np.sqrt(BATCHES * (BATCHES - 1))
         self._batch_weights = 1 / BATCHES + tilts
+        if surface.outliers:
+            self._spikes = rng.standard_normal((len(surface.outliers.errors), DRAWS))
 
     def _by_block(self, blocks: list[Points]) -> list[Floats]:
         """The components' features are independent, so they add and multiply as covariances do."""
@@ -72,7 +80,7 @@ class Paths:
         ]
 
     def _prior(self, by_block: list[Floats]) -> Floats:
-        return reduce(np.multiply, by_block) @ self._loadings
+        return (reduce(np.multiply, by_block) @ self._loadings).astype(float)
 
     def __call__(self, unit: Floats) -> Floats:
         surface, parts = self._surface, []
@@ -81,6 +89,8 @@ class Paths:
             prior = self._prior(self._by_block([points] * len(cross)))
             error = prior - self._constants - kriged[:, 1:]
             error = np.sqrt(surface.calibration.scale) * np.column_stack([0 * error[:, 0], error])
+            if surface.outliers:
+                error[:, 1:] += surface.outliers.loadings(surface.posterior, points) @ self._spikes
             latent = surface.posterior.constant + kriged[:, :1] + error
             parts.append(surface.link.expected(latent, surface.posterior.noise(points)[:, None]))
         return np.concatenate(parts)

@@ -8,7 +8,7 @@ import numpy as np
 
 from doaiq_stats._core.arrays import Floats
 from doaiq_stats.surrogate.inputs import Points
-from doaiq_stats.surrogate.likelihood import Likelihood, noise_by_block
+from doaiq_stats.surrogate.likelihood import Likelihood
 from doaiq_stats.surrogate.tensors import contract, row_products
 
 _VALUES_PER_CHUNK = 250_000
@@ -34,6 +34,11 @@ class Posterior:
             reduce(np.add, [part.between(self.theta, points, other) for part in block.components])
             for block, other in zip(self.model.blocks, others, strict=True)
         ]
+
+    def correlation(self, points: Points, others: Points) -> Floats:
+        """The prior correlation of each of `points` with each of `others`."""
+        blocks = self._between(points, [others] * len(self.model.blocks))
+        return reduce(np.multiply, blocks) / self.prior_variance
 
     def chunks(self, points: Points) -> Iterator[tuple[Points, list[Floats]]]:
         """The points a few at a time, with their covariances with each block's rows."""
@@ -62,16 +67,16 @@ class Posterior:
         """The surface's covariance among the points."""
         cross = row_products(self._between(points, self.cells.blocks))
         left = 1 - cross @ self._solved_ones
-        prior = reduce(np.multiply, self._between(points, [points] * len(self.model.blocks)))
+        prior = self.prior_variance * self.correlation(points, points)
         return prior - self.solver.gram(cross.T) + self.constant_variance * np.outer(left, left)
 
     def noise(self, points: Points) -> Floats:
         """The variance of one run about the surface."""
-        blocks = [points] * len(self.model.blocks)
-        return reduce(np.multiply, noise_by_block(self.model, self.theta, blocks))
+        features = self.model.noise_features([points] * len(self.model.blocks))
+        return reduce(np.multiply, self.model.noise_by_block(self.theta, features))
 
     def weights_for(self, values: Floats) -> tuple[Floats, Floats]:
         """The constants and kriging weights that other data, (cells, sets), would have given."""
-        solved = self.solver.solve(values) * (self.cells.count > 0)[:, None]
+        solved = self.solver.solve(values)
         constants = self.constant_variance * solved.sum(axis=0)
         return constants, solved - np.outer(self._solved_ones, constants)

@@ -29,7 +29,7 @@ def deng_model(inputs: Inputs, groups: Sequence[Sequence[str]]) -> Model:
             levels = builder.levels(label, factors, sd=_FLAT)
             components.append(Component(name or "smooth", variance, numeric, weights, levels, None))
         blocks.append(Block(tuple(components)))
-    return builder.build(blocks, (-4.0, _FLAT))
+    return builder.build(blocks, builder.parameter("noise", -4.0, _FLAT))
 
 
 def paper_model(inputs: Inputs, groups: Sequence[Sequence[str]], spread: float) -> Model:
@@ -51,7 +51,7 @@ def paper_model(inputs: Inputs, groups: Sequence[Sequence[str]], spread: float) 
             name = f"additive in {inputs.numeric[dummy].name}" if dummies else "smooth"
             components.append(Component(name, variance, used, weights, (), None))
         blocks.append(Block(tuple(components)))
-    return builder.build(blocks, (-4.0, _FLAT), zero_mean=True)
+    return builder.build(blocks, builder.parameter("noise", -4.0, _FLAT), zero_mean=True)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -102,4 +102,4 @@ def fixed_model(
         weights = builder.parameters("", -2 * np.log(lengths), 0)
         blocks.append(Block((Component("fixed", variance, numeric, weights, tuple(levels), None),)))
     noise = max(given.noise / scale**2 - NOISE_FLOOR, 1e-300)
-    return builder.build(blocks, (np.log(noise), 0), zero_mean=given.zero_mean)
+    return builder.build(blocks, builder.parameter("", np.log(noise), 0), zero_mean=given.zero_mean)

@@ -1,5 +1,6 @@
 """Estimate a model's parameters, and choose the default model's structure from the data."""
 
+from collections.abc import Collection
 from typing import NamedTuple
 
 from doaiq_stats._core.progress import progress_bar
@@ -17,33 +18,43 @@ FEW_SETTINGS = 150
 _PILOT_SETTINGS = 300
 _SUSPICIOUS_NOISE = 0.05  # as a share of the response's variance
 _MOST_ESTIMATION_CELLS = 12_000
+_EXACT_SEARCH_WORK = 5e8
 
 
 class Estimate(NamedTuple):
     likelihood: Likelihood  # of all the data
+    searched: Likelihood  # at the same parameters, of the data that the search used
+    plain: Likelihood  # before any feature was added
     steps: int
     converged: bool
     evidence_gains: dict[str, float]  # each feature tried, with its log Bayes factor
-    cells_used: int
+
+    @property
+    def cells_used(self) -> int:
+        return int((self.searched.cells.count > 0).sum())
 
 
 def estimate(model: Model, training: Training) -> Estimate:
     """The parameters of a given model."""
     cells = _estimation_cells(training)
-    return _conclude(_first_fit(model, cells, training, _FINE), training, {})
+    optimum = _first_fit(model, cells, training, _FINE)
+    return _conclude(optimum, optimum.likelihood, training, {})
 
 
-def select(training: Training) -> Estimate:
+def select(training: Training, row_effects: Collection[int] = ()) -> Estimate:
     """Start from one smooth component, and keep each feature that the evidence allows."""
     cells = _estimation_cells(training)
     features: frozenset[str] = frozenset()
     gains = {}
     with progress_bar(1 + len(FEATURES), "Fitting the surrogate", unit="model") as bar:
-        model = flexible_model(training.inputs, training.groups, features)
+        model = flexible_model(training.inputs, training.groups, features, row_effects)
         best, steps, _ = _first_fit(model, cells, training, _ROUGH)
+        plain = best
         for feature in FEATURES:
             bar.update()
-            model = flexible_model(training.inputs, training.groups, features | {feature})
+            model = flexible_model(
+                training.inputs, training.groups, features | {feature}, row_effects
+            )
             if len(model.labels) == len(best.u):  # it has nothing to act on here
                 continue
             trial = maximise(
@@ -54,14 +65,16 @@ def select(training: Training) -> Estimate:
             if gains[feature] > _EVIDENCE_AGAINST:
                 best, features = trial.likelihood, features | {feature}
         final = maximise(best, tolerance=_FINE)
-    return _conclude(final._replace(steps=steps + final.steps), training, gains)
+    return _conclude(final._replace(steps=steps + final.steps), plain, training, gains)
 
 
 def _estimation_cells(training: Training) -> Cells:
     """Part of a huge array settles the parameters; predictions still use all of it."""
-    if len(training.settings) > _MOST_ESTIMATION_CELLS:
-        return training.sample(_MOST_ESTIMATION_CELLS)
-    return training.cells
+    size, most = len(training.settings), _MOST_ESTIMATION_CELLS
+    if not training.iterative:  # each step then pays for every missing cell
+        missing = 1 - size / len(training.cells.count)
+        most = min(most, int((_EXACT_SEARCH_WORK / missing**2) ** (1 / 3))) if missing else most
+    return training.for_search(training.sample(most) if size > most else training.cells)
 
 
 def _first_fit(model: Model, cells: Cells, training: Training, tolerance: float) -> Optimum:
@@ -80,9 +93,10 @@ def _first_fit(model: Model, cells: Cells, training: Training, tolerance: float)
     return final._replace(steps=best.steps + final.steps)
 
 
-def _conclude(optimum: Optimum, training: Training, gains: dict[str, float]) -> Estimate:
+def _conclude(
+    optimum: Optimum, plain: Likelihood, training: Training, gains: dict[str, float]
+) -> Estimate:
     fitted = optimum.likelihood
-    used = int((fitted.cells.count > 0).sum())
     if fitted.cells is not training.cells:
         fitted = start_at(fitted.model, training.cells, fitted.u)
-    return Estimate(fitted, optimum.steps, optimum.converged, gains, used)
+    return Estimate(fitted, optimum.likelihood, plain, optimum.steps, optimum.converged, gains)

@@ -6,13 +6,13 @@ from scipy.special import ndtr
 
 from doaiq_stats._core.arrays import Floats, Ints
 from doaiq_stats._core.errors import InputError, TooLargeError
-from doaiq_stats.surrogate.moves import draw_settings, nearby, varying_factors
-from doaiq_stats.surrogate.optimum import climb
+from doaiq_stats.design.search import climb, nearby
 from doaiq_stats.surrogate.surface import Surface
 
 MOST_SUGGESTIONS = 500
 
 _POOL = 1500  # candidates whose covariance is tracked
+_BROOD = 100
 _MOST_CROSS_COVARIANCES = 100_000_000
 
 
@@ -47,15 +47,13 @@ def suggest(
 
 def _own_candidates(surface: Surface, size: int, sign: int, rng: np.random.Generator) -> Floats:
     """Settings throughout the space and on its edges; for a goal, also near its predicted best."""
-    training, factors = surface.training, varying_factors(surface.training)
-    pool = draw_settings(training, size, rng)
-    local = size // 2
+    space, pool, local = surface.space, surface.draw(size, rng), size // 2
     if not sign:
-        pool[:local] = nearby(pool[:local], training, factors, 0.3, rng)
+        pool[:local] = nearby(pool[:local], pool, space, 0.5, rng)
         return pool
-    best = climb(lambda unit: sign * surface.mean(unit), pool, surface, factors, rng)[0]
-    for rows, reach in zip(np.array_split(np.arange(local), 3), (0.02, 0.08, 0.3), strict=True):
-        pool[rows] = nearby(np.tile(best, (len(rows), 1)), training, factors, reach, rng)
+    best = climb(lambda unit: sign * surface.estimate(unit), pool, space, rng, brood=_BROOD)[0]
+    for rows, reach in zip(np.array_split(np.arange(local), 3), (0.03, 0.12, 0.5), strict=True):
+        pool[rows] = nearby(np.tile(best, (len(rows), 1)), pool[local:], space, reach, rng)
     return pool
 
 

@@ -11,10 +11,10 @@ from doaiq_stats.surrogate.layout import Cells
 from doaiq_stats.surrogate.link import Link
 from doaiq_stats.surrogate.moves import draw_settings
 from doaiq_stats.surrogate.newton import start_at
+from doaiq_stats.surrogate.outliers import Outliers
+from doaiq_stats.surrogate.parameters import TINY_VARIANCE
 from doaiq_stats.surrogate.posterior import Posterior
 from doaiq_stats.surrogate.training import Training
-
-_TINY_NOISE = 1e-4  # as a share of the response's variance
 
 
 @dataclass(frozen=True, eq=False)
@@ -24,6 +24,7 @@ class Surface:
     link: Link
     calibration: Calibration
     response: str
+    outliers: Outliers | None = None
 
     @property
     def space(self) -> Space:
@@ -51,28 +52,39 @@ class Surface:
         mean, variance = self.posterior.mean_and_variance(points)
         return mean, self.calibration.scale * variance, self.posterior.noise(points)
 
+    def estimate(self, unit: Floats) -> Floats:
+        """The expected response if the latent surface were known. It needs no kriging variance."""
+        points = self.training.inputs.points(unit)
+        noise = self.posterior.noise(points) if self.link.bounds else np.zeros(1)
+        return self.link.expected(self.posterior.mean(points), noise)
+
     def mean(self, unit: Floats) -> Floats:
         """The expected response."""
-        if self.link.bounds is None:  # no variance is needed, which saves most of the work
-            return self.link.inverse(self.posterior.mean(self.training.inputs.points(unit)))
+        if self.link.bounds is None:
+            return self.estimate(unit)
         mean, variance, noise = self.latent(unit)
         return self.link.expected(mean, variance + noise)
 
     @property
     def _noise_may_be_misfit(self) -> bool:
         """A deterministic response gets a little "noise" wherever the model cannot follow it."""
-        tiny = self.posterior.cell_noise.mean() < _TINY_NOISE
+        tiny = self.posterior.cell_noise.mean() < TINY_VARIANCE
         return bool(tiny and not self.training.collapsed.within.any())
 
     def describe(self, unit: Floats, level: float) -> dict[str, Floats]:
         """The expected response, its standard error, and intervals for it and for a new run."""
         mean, variance, noise = self.latent(unit)
+        expected = self.link.expected(mean, variance + noise)
+        variance += self.calibration.noise_doubt * noise
+        if self.outliers:
+            points = self.training.inputs.points(unit)
+            variance += (self.outliers.loadings(self.posterior, points) ** 2).sum(axis=1)
         reach = self.calibration.multiplier(level) * np.array([[-1], [1]])
         misfit = noise if self._noise_may_be_misfit else 0.0
         of_mean = self.link.expected(mean + reach * np.sqrt(variance + misfit), noise)
         of_run = self.link.inverse(mean + reach * np.sqrt(variance + noise))
         return {
-            "mean": self.link.expected(mean, variance + noise),
+            "mean": expected,
             "se": self.link.surface_sd(mean, variance, noise),
             "mean_lower": of_mean[0],
             "mean_upper": of_mean[1],

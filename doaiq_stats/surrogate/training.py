@@ -1,25 +1,23 @@
 """The runs as the model sees them, laid out for dense or for Kronecker algebra."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from math import prod
 
 import numpy as np
-import pandas as pd
 
 from doaiq_stats._core.arrays import Bools, Floats, Ints
 from doaiq_stats._core.errors import InputError, TooLargeError
 from doaiq_stats.design import Space
 from doaiq_stats.surrogate.inputs import Encoding, Inputs, Points
-from doaiq_stats.surrogate.kronecker import odd_cells
-from doaiq_stats.surrogate.layout import Cells, collapse, distinct_rows, find_settings
-from doaiq_stats.validation import BefittingKFold
+from doaiq_stats.surrogate.layout import FINAL_WORK, Cells, collapse, distinct_rows, find_settings
+from doaiq_stats.surrogate.parameters import NONE
 
 MOST_DENSE_SETTINGS = 8_000
-MOST_CORRECTION_VALUES = 50_000_000  # cells x cells that are missing or have another count
 
 _DENSE_BYTES_PER_PAIR = 100
+_SEARCH_WORK = 2e7
 _LEAST_HELD_OUT_ROWS = 4
 _MOST_TESTS_PER_FOLD = 2000
 
@@ -34,6 +32,8 @@ class Training:
     collapsed: Cells  # one cell a setting
     crossed: dict[tuple[str, ...], Ints] | None
     kronecker: bool = False
+    setting_of_run: Ints = field(default_factory=NONE.copy)
+    iterative: bool = True  # whether an array with many odd cells may be solved by iteration
 
     @classmethod
     def prepare(cls, space: Space, unit: Floats, y: Floats, encoding: Encoding) -> "Training":
@@ -41,24 +41,19 @@ class Training:
         settings = unit[examples]
         inputs = Inputs.learn(space, settings, encoding)
         points = inputs.points(settings)
-        return cls(inputs, settings, points, collapse(y, setting, points), crossed)
+        return cls(inputs, settings, points, collapse(y, setting, points), crossed, False, setting)
 
     def with_algebra(self, algebra: str, *, kronecker_from: float) -> "Training":
         """Choose the algebra; "auto" takes Kronecker's from so many settings, where it pays."""
         size = len(self.settings)
         obstacle = "the runs do not form a cross array"
         if self.crossed is not None and algebra != "dense":
-            array = replace(self, kronecker=True)
-            odd, cells = len(odd_cells(array.cells.count)), len(array.cells.count)
-            largest = max(array.cells.shape)
-            obstacle = (
-                f"their cross array has {odd:,} of {cells:,} cells missing or unequally replicated "
-                f"and {largest:,} rows in one block, where cells x odd cells may be at most "
-                f"{MOST_CORRECTION_VALUES:,} and rows {MOST_DENSE_SETTINGS:,}"
-            )
-            wanted = algebra == "kronecker" or (size >= kronecker_from and odd < 0.75 * size)
-            if wanted and odd * cells <= MOST_CORRECTION_VALUES and largest <= MOST_DENSE_SETTINGS:
-                return array
+            largest = max(row.max() + 1 for row in self.crossed.values())
+            obstacle = f"a block has {largest:,} rows, past the limit of {MOST_DENSE_SETTINGS:,}"
+            if (
+                algebra == "kronecker" or size >= kronecker_from
+            ) and largest <= MOST_DENSE_SETTINGS:
+                return replace(self, kronecker=True)
         if algebra == "kronecker":
             raise InputError(f"Kronecker algebra is not possible here: {obstacle}.")
         if size > MOST_DENSE_SETTINGS:
@@ -92,6 +87,13 @@ class Training:
         """All the data."""
         return self.cells_of(np.arange(len(self.settings)))
 
+    @property
+    def cell_of_run(self) -> Ints:
+        """Each run's position among `cells`."""
+        return np.ravel_multi_index(list(self._blocks.values()), self.cells.shape)[
+            self.setting_of_run
+        ]
+
     def cells_of(self, settings: Ints) -> Cells:
         """The data of some settings; an array loses the rows that none of them uses."""
         numbered = [distinct_rows(row[settings, None]) for row in self._blocks.values()]
@@ -101,7 +103,18 @@ class Training:
         values = np.zeros((3, prod(shape)))
         whole = self.collapsed
         values[:, cell] = whole.count[settings], whole.mean[settings], whole.within[settings]
-        return Cells(blocks, *values)
+        return Cells(
+            blocks,
+            values[0],
+            values[1],
+            values[2],
+            most_work=FINAL_WORK if self.iterative else np.inf,
+        )
+
+    def for_search(self, cells: Cells) -> Cells:
+        """The same data, for a likelihood that will be evaluated many times."""
+        quick = replace(cells, most_work=_SEARCH_WORK)
+        return quick if self.iterative and quick.approximate else cells
 
     def sample(self, size: int) -> Cells:
         """About `size` settings, laid out like the whole; evenly spaced, so no seed is needed."""
@@ -113,24 +126,33 @@ class Training:
         kept = [np.isin(row, np.linspace(0, row.max(), most).round()) for row in rows]
         return self.cells_of(np.flatnonzero(np.all(kept, axis=0)))
 
+    def rows_of(self, factors: tuple[str, ...]) -> int:
+        """How many rows a crossed block has, or 0 if it has no numeric input to take new values."""
+        numeric = any(item.factor in factors and item.level is None for item in self.inputs.numeric)
+        return int(self.crossed[factors].max()) + 1 if numeric and self.crossed else 0
+
+    @property
+    def held_out_units(self) -> list[Ints]:
+        """Each setting's row in the blocks that can spare rows, or else its own number."""
+        return [
+            row
+            for factors, row in (self.crossed or {}).items()
+            if self.rows_of(factors) >= _LEAST_HELD_OUT_ROWS
+        ] or [np.arange(len(self.settings))]
+
     def folds(self, count: int) -> Iterator[tuple[Ints, Ints]]:
         """Training and test settings that mimic predicting at a new setting.
 
         A new setting shares no row with a cross array, so whole rows of its blocks are held out
         together, and cells that are new in two blocks are the test.
         """
-        numeric = {item.factor for item in self.inputs.numeric if item.level is None}
-        units = [
-            row
-            for factors, row in (self.crossed or {}).items()
-            if numeric.intersection(factors) and row.max() + 1 >= _LEAST_HELD_OUT_ROWS
-        ] or [np.arange(len(self.settings))]
-        by_unit = [_fold_numbers(row.max() + 1, count, seed)[row] for seed, row in enumerate(units)]
+        units, rng = self.held_out_units, np.random.default_rng(0)
+        by_unit = [rng.permutation(row.max() + 1)[row] % count for row in units]
         for fold in range(count):
             novelty = sum(numbers == fold for numbers in by_unit)
             test = np.flatnonzero(novelty >= min(2, len(units)))
             if len(test) > _MOST_TESTS_PER_FOLD:
-                test = np.random.default_rng(0).choice(test, _MOST_TESTS_PER_FOLD, replace=False)
+                test = rng.choice(test, _MOST_TESTS_PER_FOLD, replace=False)
             if len(test):
                 yield np.flatnonzero(novelty == 0), test
 
@@ -142,12 +164,3 @@ class Training:
         if declared:
             lower, upper = np.maximum(lower, -1e-6), np.minimum(upper, 1 + 1e-6)
         return np.any((values < lower) | (values > upper), axis=1)
-
-
-def _fold_numbers(units: int, count: int, seed: int) -> Ints:
-    table = pd.DataFrame({"unit": np.arange(units)})
-    splitter = BefittingKFold(min(count, units), data=table, unit="unit", random_state=seed)
-    numbers = np.empty(units, dtype=np.int64)
-    for fold, (_, held_out) in enumerate(splitter.split(table)):
-        numbers[held_out] = fold
-    return numbers

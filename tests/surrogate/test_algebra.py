@@ -1,3 +1,4 @@
+from dataclasses import replace
 from functools import reduce
 
 import numpy as np
@@ -8,6 +9,7 @@ from scipy import stats
 import doaiq_stats as dq
 from doaiq_stats.surrogate import FixedModel
 from doaiq_stats.surrogate.flexible import FEATURES, flexible_model
+from doaiq_stats.surrogate.kronecker import IterativeSolver
 from doaiq_stats.surrogate.likelihood import Likelihood
 from doaiq_stats.surrogate.posterior import Posterior
 from doaiq_stats.surrogate.published import deng_model, paper_model
@@ -156,3 +158,34 @@ def test_one_component_gives_the_same_fit_by_either_algebra(space, array):
     assert fits[0].log_likelihood_ == pytest.approx(fits[1].log_likelihood_, abs=1)
     new = space.sample(30, random_state=0)
     np.testing.assert_allclose(*(fit.predict_table(new)["mean"] for fit in fits), atol=0.01)
+
+
+def test_iteration_solves_an_array_with_many_failed_runs(space, array):
+    table = array.sample(frac=0.75, random_state=0)
+    training, exact = likelihood_at_random(space, table, "kronecker")
+
+    def iterated(u):
+        return Likelihood(exact.model, replace(exact.cells, most_work=0), u)
+
+    fitted = iterated(exact.u)
+    assert isinstance(fitted.solver, IterativeSolver)
+    new = training.inputs.points(space.encode(space.sample(50, random_state=0)))
+    ours, expected = (Posterior(fit).mean_and_variance(new) for fit in (fitted, exact))
+    np.testing.assert_allclose(ours[0], expected[0], rtol=0, atol=1e-8)
+    assert np.quantile(abs(np.sqrt(ours[1] / expected[1]) - 1), 0.9) < 0.06
+    assert fitted.log_likelihood == pytest.approx(exact.log_likelihood, abs=0.02 * len(table))
+    for step in 1e-6 * np.random.default_rng(0).normal(size=(5, len(exact.u))):
+        change = iterated(exact.u + step).value - iterated(exact.u - step).value
+        assert 2 * fitted.gradient @ step == pytest.approx(change, rel=1e-4)
+
+
+@pytest.mark.parametrize("sd", [0, 0.1])
+def test_an_array_with_scattered_holes_fits_with_noise_or_without(sd):
+    rng = np.random.default_rng(0)
+    blocks = [pd.DataFrame(rng.random((40, 3)), columns=list(names)) for names in ("abc", "def")]
+    table = dq.cross_array(*blocks)
+    mean = np.sin(table.sum(axis=1)) + np.cos(4 * table.a * table.d - 3 * table.c * table.e)
+    kept = rng.random(len(table)) > 0.1
+    gp = dq.AdditiveGP().fit(table[kept], rng.normal(mean, sd)[kept])
+    assert gp.surface_.training.iterative == bool(sd)
+    assert (gp.predict(table[~kept]) - mean[~kept]).std() < 0.02 + sd

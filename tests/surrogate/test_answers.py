@@ -141,7 +141,7 @@ def test_validation_shows_what_row_splits_hide(space, array):
         < table.rmse["additive GP", "hyperparameters"]
     )
     assert set(table.index.levels[0]) == {"additive GP", "linear", "quadratic"}
-    assert (table.runs == len(array)).all()
+    assert (table.runs.drop("settings", level="new") == len(array)).all()
 
 
 def test_every_answer_prints_and_plots(gp):

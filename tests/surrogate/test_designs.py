@@ -8,7 +8,6 @@ import pandas as pd
 import pytest
 
 import doaiq_stats as dq
-from doaiq_stats.surrogate import holdout
 from doaiq_stats.surrogate.paths import Paths
 
 PLANE = dq.Space(dq.Continuous("x", 0, 1), dq.Continuous("u", 0, 1))
@@ -80,14 +79,13 @@ def test_paths_stay_small_on_a_factorial_of_many_factors():
     )
 
 
-def test_validation_leaves_few_holes_in_a_large_array(space, array, monkeypatch):
-    monkeypatch.setattr(holdout, "_MOST_HOLE_WORK", 360 * 10**2)
+def test_validation_leaves_enough_of_an_array_to_be_one(space, array):
     gp = dq.AdditiveGP(space, model="product", calibrate=False).fit(array, "y")
-    result = gp.validate(new=["settings", "mixtures"], folds=3)
+    result = gp.validate(new=["settings", "mixtures"], folds=2)
     table = result.tidy().query("model == 'additive GP'").set_index("new")
-    assert table.runs.to_dict() == {"settings": 2 * 30, "mixtures": len(array)}
+    assert table.runs.to_dict() == {"settings": 2 * 200, "mixtures": len(array)}
     assert table.rmse.max() < 0.08
-    assert "a random 30 settings" in result.summary()
+    assert "a random 200 settings" in result.summary()
 
 
 def test_a_factor_with_two_values_gives_the_curves_of_an_interaction():

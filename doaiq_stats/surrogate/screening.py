@@ -1,0 +1,73 @@
+"""Fit without the few runs that lie far from what all the others predict, if there are any."""
+
+from collections.abc import Callable
+from dataclasses import replace
+
+import numpy as np
+import pandas as pd
+
+from doaiq_stats._core.arrays import Bools, Floats, Ints
+from doaiq_stats.surrogate.fitting import Fit
+from doaiq_stats.surrogate.outliers import Outliers, left_out_errors
+
+_LEAST_RUNS_PER_OUTLIER = 12
+# A run's error in its own standard deviations, and in those of the response. The first pair is
+# under a fit that the run has spoilt; the second under the calibrated fit without it.
+_SUSPECT, _GROSS = (3.0, 1.5), (6.0, 2.0)
+_GAP = 2.5  # how many times the worst of the other runs' errors an outlier's must be
+
+
+def fit_screened(
+    fit: Callable[[Floats, pd.Series], Fit], unit: Floats, y: pd.Series
+) -> tuple[Fit, Bools]:
+    """The fit, and which runs it has used."""
+    whole, everything = fit(unit, y), np.ones(len(y), dtype=bool)
+    suspects = _suspects(whole, y.to_numpy())
+    while len(suspects):
+        kept = everything.copy()
+        kept[suspects] = False
+        if not np.ptp(y.to_numpy()[kept]):  # they are all that there is to model
+            break
+        rest = fit(unit[kept], y[kept])
+        gross = _are_gross(rest, y.to_numpy()[kept], unit[suspects], y.to_numpy()[suspects])
+        if gross.all():
+            surface, training = rest.surface, rest.surface.training
+            points, values = training.inputs.points(unit[suspects]), y.to_numpy()[suspects]
+            found = Outliers.beside(
+                surface.posterior, training.points, points, surface.link.forward(values)
+            )
+            return rest._replace(surface=replace(surface, outliers=found)), kept
+        suspects = suspects[gross]
+    return whole, everything
+
+
+def _errors(fit: Fit, y: Floats) -> tuple[Floats, Floats]:
+    training, estimate = fit.surface.training, fit.estimate
+    # Warps and varying noise can absorb an outlier, except in an array, which is large.
+    fitted = estimate.likelihood if training.kronecker else estimate.plain
+    return left_out_errors(fitted, training.cell_of_run, fit.surface.link.forward(y))
+
+
+def _suspects(fit: Fit, y: Floats) -> Ints:
+    """The few worst runs, among those that others could contradict."""
+    training = fit.surface.training
+    size, surprise = _errors(fit, y)
+    suspect = (surprise > _SUSPECT[0]) & (size > _SUSPECT[1])
+    if not training.inputs.numeric:  # one odd combination of levels is an interaction
+        suspect &= training.collapsed.count[training.setting_of_run] > 2
+    most = min(len(y) // _LEAST_RUNS_PER_OUTLIER, 3 + len(y) // 1000)
+    found = np.flatnonzero(suspect)
+    found = found[np.argsort(-surprise[found])[:most]]
+    for codes in training.points.codes.T:  # nor is a level with few runs an outlier
+        levels = codes[training.setting_of_run]
+        found = found[np.bincount(levels)[levels[found]] > len(found) + 1]
+    return found
+
+
+def _are_gross(rest: Fit, rest_y: Floats, unit: Floats, y: Floats) -> Bools:
+    """Whether runs stand far apart. A heavy tail has no such gap, and is part of the response."""
+    surface = rest.surface
+    mean, variance, noise = surface.latent(unit)
+    size = abs(surface.link.forward(y) - mean)
+    worst = np.concatenate([surface.calibration.residuals, _errors(rest, rest_y)[1]]).max()
+    return (size > max(_GROSS[0], _GAP * worst) * np.sqrt(variance + noise)) & (size > _GROSS[1])
