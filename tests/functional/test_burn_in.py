@@ -271,7 +271,7 @@ def test_horizons_may_be_text_but_not_of_another_kind(origin, text, wrong):
     [
         ({"hours": "2027-01-31"}, {}, "pd.to_datetime"),
         ({"sensor1": pd.Timestamp("2027-01-31")}, {}, "must hold numbers, not dates"),
-        ({}, {"unit": ["unit", "failed"]}, "join them into one"),
+        ({}, {"unit": ["unit", "failed"]}, "Join several columns into one"),
     ],
 )
 def test_columns_of_the_wrong_kind(change, options, message):
