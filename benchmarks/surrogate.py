@@ -1,6 +1,6 @@
 """The additive GP beside GPyTorch and scikit-learn: accuracy, coverage, speed and runs needed.
 
-python benchmarks/surrogate.py public | huge
+python benchmarks/surrogate.py public | huge | hard | sequential
 python benchmarks/surrogate.py recorded | budget FOLDER [PROBLEM ...]
 
 FOLDER holds the recorded problems: gp/ and detector-study/.
@@ -17,7 +17,14 @@ import torch
 from harness import cold_start, measure, show
 from linear_operator.utils.errors import NanError, NotPSDError
 from sklearn.gaussian_process import GaussianProcessRegressor, kernels
-from surrogate_problems import Problem, detector_problem, public_problems, simulated_problem
+from surrogate_problems import (
+    Problem,
+    detector_problem,
+    hard_problems,
+    public_problems,
+    random_surface,
+    simulated_problem,
+)
 
 import doaiq_stats as dq
 from doaiq_stats.design import paper_space
@@ -111,6 +118,50 @@ def public() -> None:
     show("Median RMSE and mean coverage over 5 designs", table.reset_index().to_dict("records"))
 
 
+def hard() -> None:
+    rows = []
+    for seed in range(40):
+        for problem in hard_problems(seed):
+            table = with_ours(problem)
+            error = problem.error(table["mean"].to_numpy())
+            rows.append({"problem": problem.name, "RMSE": error, **coverage(problem, table)})
+    by_problem = pd.DataFrame(rows).groupby("problem", sort=False)
+    table = by_problem.mean().assign(**{"worst tenth": by_problem["covers runs"].quantile(0.1)})
+    show("Means over 40 simulated studies", table.reset_index().to_dict("records"))
+
+
+def sequential() -> None:
+    """30 random runs, then 45 more: at random, by MaxPro, or by `suggest` in three batches."""
+    rows = []
+    for inputs, frequency, sd in ((2, 4, 0.05), (4, 2, 0.1), (8, 1.5, 0.1), (8, 1.5, 0.3)):
+        space = dq.Space(*[dq.Continuous(f"x{k}", 0, 1) for k in range(inputs)])
+        errors = [_errors_by_arm(space, frequency, sd, seed) for seed in range(20)]
+        rows.append({"inputs": inputs, "noise": sd, **pd.DataFrame(errors).mean()})
+    show("Mean RMSE at 75 runs over 20 simulated surfaces", rows)
+
+
+def _errors_by_arm(space: dq.Space, frequency: float, sd: float, seed: int) -> dict[str, float]:
+    rng = np.random.default_rng(seed)
+    mean = random_surface(len(space.columns), frequency, rng)
+    first, new = (space.sample(size, random_state=rng) for size in (30, 1000))
+    noise = rng.normal(0, sd, 75)
+
+    def fit(x: pd.DataFrame) -> dq.AdditiveGP:
+        return dq.AdditiveGP(space).fit(x, mean(x) + noise[: len(x)])
+
+    suggested = first
+    for _ in range(3):
+        suggested = pd.concat([suggested, fit(suggested).suggest(15, random_state=rng)])
+    arms = {
+        "random": pd.concat([first, space.sample(45, random_state=rng)]),
+        "MaxPro": pd.concat([first, dq.maxpro_design(space, 45, existing=first, random_state=rng)]),
+        "suggest": suggested,
+    }
+    return {
+        arm: np.sqrt(np.mean((fit(x).predict(new) - mean(new)) ** 2)) for arm, x in arms.items()
+    }
+
+
 def recorded(folder: Path, names: list[str]) -> None:
     rows = []
     for name in names or RECORDED:
@@ -181,6 +232,7 @@ def huge() -> None:
     for label, kept in (
         ("complete", runs.index),
         ("100 runs failed", runs.sample(len(runs) - 100, random_state=0).index),
+        ("5% failed", runs.sample(frac=0.95, random_state=0).index),
     ):
         problem = Problem(label, runs.loc[kept], y[kept], new, rng.normal(truth, 0.014), truth)
         timing = measure(lambda problem=problem: with_ours(problem), repeats=1)
@@ -209,6 +261,10 @@ if __name__ == "__main__":
             recorded(Path(folder), names)
         case ["budget", folder]:
             budget(Path(folder))
+        case ["hard"]:
+            hard()
+        case ["sequential"]:
+            sequential()
         case ["huge"]:
             huge()
         case _:

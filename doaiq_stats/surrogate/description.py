@@ -118,7 +118,7 @@ def outlier_note(outliers: pd.DataFrame) -> str:
     return (
         f"Row {listing(outliers.index)} (response {values}) lies far from what the other runs "
         "predict, and is set aside: results describe the others, with wider intervals near it. "
-        "Run it again or, to fit it, pass keep_outliers=True."
+        "Run it again or, to fit it, use AdditiveGP(keep_outliers=True)."
     )
 
 

@@ -34,7 +34,7 @@ _ENCODINGS: dict[str, Encoding] = {
 _KRONECKER_FOR_PRODUCTS, _KRONECKER_FOR_DEFAULT = 100, 400
 _OVERCONFIDENT = 1.5  # the calibration's scale from which row effects are tried
 _CLEARLY_WORSE = 1.3  # a ratio of held-out RMSEs
-_LEAST_ROWS_FOR_EFFECTS = 8
+_ROWS_FOR_EFFECTS = range(8, 101)  # enough to estimate their variance, few enough to overfit
 
 
 class Story(NamedTuple):
@@ -109,7 +109,7 @@ def _with_row_effects(
     with few rows it can do so by luck and then be far too sure of itself.
     """
     rows = map(training.rows_of, training.groups)
-    blocks = [number for number, count in enumerate(rows) if count >= _LEAST_ROWS_FOR_EFFECTS]
+    blocks = [number for number, count in enumerate(rows) if count in _ROWS_FOR_EFFECTS]
     if blocks:
         cautious = select(training, blocks)
         checked = calibrate(cautious, training)

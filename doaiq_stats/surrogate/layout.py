@@ -15,6 +15,7 @@ LEAST_FILL = 0.7  # the share of its cells that an array must have to count as c
 
 # An exact correction for odd cells takes cells x odd^2 in work, and cells x odd in memory.
 FINAL_WORK, _MOST_VALUES = 3e9, 5e7
+_ODD_OVERHEAD = 300  # with fewer odd cells, moving that memory costs more than the arithmetic
 
 
 @dataclass(frozen=True, eq=False)
@@ -41,7 +42,7 @@ class Cells:
         if len(self.blocks) == 1:
             return False
         odd = int((self.count != usual_count(self.count)).sum())
-        return len(self.count) * odd > min(self.most_work / max(odd, 1), _MOST_VALUES)
+        return len(self.count) * odd > min(self.most_work / max(odd, _ODD_OVERHEAD), _MOST_VALUES)
 
 
 def usual_count(count: Floats) -> int:

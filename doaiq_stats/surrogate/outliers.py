@@ -12,8 +12,9 @@ from doaiq_stats._core.arrays import Floats, Ints
 from doaiq_stats.surrogate.inputs import Points
 from doaiq_stats.surrogate.likelihood import Likelihood
 from doaiq_stats.surrogate.posterior import Posterior
+from doaiq_stats.surrogate.training import Training
 
-_LEAST_FREEDOM = 1e-12
+_ROUNDING = 1e-12
 
 
 class OutlierWarning(UserWarning):
@@ -24,7 +25,7 @@ def left_out_errors(fitted: Likelihood, cell: Ints, y: Floats) -> tuple[Floats, 
     """Each run's error were it left out, and that in its own standard deviations."""
     count, noise = fitted.cells.count[cell], fitted.noise[cell]
     residual = y - fitted.cells.mean[cell] + noise / count * fitted.alpha[cell]
-    freedom = np.maximum((count - 1 + fitted.solver.freedom()[cell]) / count, _LEAST_FREEDOM)
+    freedom = np.maximum((count - 1 + fitted.solver.freedom()[cell]) / count, _ROUNDING)
     return abs(residual) / freedom, abs(residual) / np.sqrt(noise * freedom)
 
 
@@ -32,16 +33,20 @@ def left_out_errors(fitted: Likelihood, cell: Ints, y: Floats) -> tuple[Floats, 
 class Outliers:
     """Runs that the surface was fitted without, and how far from it they lie."""
 
+    settings: Floats  # encoded
     points: Points
     errors: Floats
     reach: Floats  # the dissimilarity of each to the nearest setting that was kept
 
     @classmethod
-    def beside(cls, posterior: Posterior, kept: Points, points: Points, y: Floats) -> "Outliers":
-        reach = (1 - posterior.correlation(kept, points)).min(axis=0)
+    def beside(
+        cls, posterior: Posterior, training: Training, settings: Floats, y: Floats
+    ) -> "Outliers":
+        points = training.inputs.points(settings)
+        reach = (1 - posterior.correlation(training.points, points)).min(axis=0)
         # A replicate that was kept shows that the surface has no feature there.
-        errors = np.where(reach > 1e-12, y - posterior.mean(points), 0)
-        return cls(points, errors, np.maximum(reach, 1e-12))
+        errors = np.where(reach > _ROUNDING, y - posterior.mean(points), 0)
+        return cls(settings, points, errors, np.maximum(reach, _ROUNDING))
 
     def loadings(self, posterior: Posterior, points: Points) -> Floats:
         """The standard deviation that each adds to the surface, (points, outliers)."""

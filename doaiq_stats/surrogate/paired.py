@@ -103,9 +103,8 @@ def paired_difference(
         units = pairs.groupby(columns, observed=True).mean() if columns else pairs
         if len(units) >= _LEAST_SETTINGS_TO_MAP and columns:
             settings = pairs.index.to_frame(index=False)
-            surrogates[name] = AdditiveGP(Space(*others)).fit(
-                settings, pairs.reset_index(drop=True)
-            )
+            gp = AdditiveGP(Space(*others), keep_outliers=True)  # as the overall mean does
+            surrogates[name] = gp.fit(settings, pairs.reset_index(drop=True))
         units = units if len(units) > 1 else pairs
         if len(units) < 2:
             raise InputError(
@@ -113,17 +112,7 @@ def paired_difference(
             )
         mean, se = units.mean(), units.std() / np.sqrt(len(units))
         reach = critical_value(level, len(units) - 1) * se
-        rows.append(
-            (
-                name,
-                baseline,
-                mean,
-                se,
-                mean - reach,
-                mean + reach,
-                len(pairs),
-                len(differences) - len(pairs),
-            )
-        )
+        counts = len(pairs), len(differences) - len(pairs)
+        rows.append((name, baseline, mean, se, mean - reach, mean + reach, *counts))
     names = ["level", "baseline", "difference", "se", "lower", "upper", "pairs", "incomplete"]
     return PairedDifference(response, level, pd.DataFrame(rows, columns=names), surrogates)

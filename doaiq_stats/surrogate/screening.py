@@ -21,24 +21,19 @@ def fit_screened(
     fit: Callable[[Floats, pd.Series], Fit], unit: Floats, y: pd.Series
 ) -> tuple[Fit, Bools]:
     """The fit, and which runs it has used."""
-    whole, everything = fit(unit, y), np.ones(len(y), dtype=bool)
-    suspects = _suspects(whole, y.to_numpy())
+    whole, values = fit(unit, y), y.to_numpy()
+    suspects = _suspects(whole, values)
     while len(suspects):
-        kept = everything.copy()
-        kept[suspects] = False
-        if not np.ptp(y.to_numpy()[kept]):  # they are all that there is to model
+        kept = ~np.isin(np.arange(len(y)), suspects)
+        if not np.ptp(values[kept]):  # they are all that there is to model
             break
         rest = fit(unit[kept], y[kept])
-        gross = _are_gross(rest, y.to_numpy()[kept], unit[suspects], y.to_numpy()[suspects])
-        if gross.all():
-            surface, training = rest.surface, rest.surface.training
-            points, values = training.inputs.points(unit[suspects]), y.to_numpy()[suspects]
-            found = Outliers.beside(
-                surface.posterior, training.points, points, surface.link.forward(values)
-            )
+        surface, odd = rest.surface, rest.surface.link.forward(values[suspects])
+        if (gross := _are_gross(rest, values[kept], unit[suspects], odd)).all():
+            found = Outliers.beside(surface.posterior, surface.training, unit[suspects], odd)
             return rest._replace(surface=replace(surface, outliers=found)), kept
         suspects = suspects[gross]
-    return whole, everything
+    return whole, np.ones(len(y), dtype=bool)
 
 
 def _errors(fit: Fit, y: Floats) -> tuple[Floats, Floats]:
@@ -51,23 +46,25 @@ def _errors(fit: Fit, y: Floats) -> tuple[Floats, Floats]:
 def _suspects(fit: Fit, y: Floats) -> Ints:
     """The few worst runs, among those that others could contradict."""
     training = fit.surface.training
+    setting = training.setting_of_run
     size, surprise = _errors(fit, y)
     suspect = (surprise > _SUSPECT[0]) & (size > _SUSPECT[1])
     if not training.inputs.numeric:  # one odd combination of levels is an interaction
-        suspect &= training.collapsed.count[training.setting_of_run] > 2
+        suspect &= training.collapsed.count[setting] > 2
+    suspect &= np.bincount(setting, suspect)[setting] == 1  # two at one setting confirm each other
     most = min(len(y) // _LEAST_RUNS_PER_OUTLIER, 3 + len(y) // 1000)
     found = np.flatnonzero(suspect)
     found = found[np.argsort(-surprise[found])[:most]]
     for codes in training.points.codes.T:  # nor is a level with few runs an outlier
-        levels = codes[training.setting_of_run]
+        levels = codes[setting]
         found = found[np.bincount(levels)[levels[found]] > len(found) + 1]
     return found
 
 
-def _are_gross(rest: Fit, rest_y: Floats, unit: Floats, y: Floats) -> Bools:
+def _are_gross(rest: Fit, rest_y: Floats, unit: Floats, latent: Floats) -> Bools:
     """Whether runs stand far apart. A heavy tail has no such gap, and is part of the response."""
     surface = rest.surface
     mean, variance, noise = surface.latent(unit)
-    size = abs(surface.link.forward(y) - mean)
+    size = abs(latent - mean)
     worst = np.concatenate([surface.calibration.residuals, _errors(rest, rest_y)[1]]).max()
     return (size > max(_GROSS[0], _GAP * worst) * np.sqrt(variance + noise)) & (size > _GROSS[1])

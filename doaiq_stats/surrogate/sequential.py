@@ -32,6 +32,8 @@ def suggest(
     size = max(count, min(_POOL, _MOST_CROSS_COVARIANCES // len(surface.posterior.alpha)))
     if candidates is None:
         pool = _own_candidates(surface, size, sign, rng)
+        if surface.outliers:  # a second run settles whether one is real
+            pool = np.vstack([pool, surface.outliers.settings])
         return surface.space.decode(pool[_choose_batch(surface, pool, count, sign)])
     pool = surface.space.encode(candidates, what="the candidates", check_bounds=False)
     if len(pool) < count:
@@ -65,6 +67,9 @@ def _choose_batch(surface: Surface, pool: Floats, count: int, sign: int) -> Ints
     """
     posterior, points = surface.posterior, surface.training.inputs.points(pool)
     covariance = surface.calibration.scale * posterior.covariance(points)
+    if surface.outliers:
+        loadings = surface.outliers.loadings(posterior, points)
+        covariance += loadings @ loadings.T
     noise, mean = posterior.noise(points), sign * posterior.mean(points)
     best = (sign * posterior.mean(surface.training.points)).max() if sign else 0.0
     chosen: list[int] = []

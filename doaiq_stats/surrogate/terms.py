@@ -18,7 +18,7 @@ Term = tuple[int, ...]  # the variables that are multiplied; none for the interc
 
 @dataclass(frozen=True, eq=False)
 class Terms:
-    """Variables are numbers and dummies. Only their positions reach patsy, never their names."""
+    """Variables are numbers and dummies."""
 
     inputs: Inputs
     terms: list[Term]
@@ -66,27 +66,15 @@ class Terms:
         labels = [f"log({v.name})" if self._is_logged(v) else v.name for v in self.inputs.numeric]
         return [
             f"{labels[term[0]]}^2"
-            if _is_square(term)
+            if len(set(term)) < len(term)
             else ":".join(labels[v] for v in term) or "Intercept"
             for term in self.terms
         ]
 
     def matrix(self, unit: Floats) -> Floats:
         """The regressors at encoded settings."""
-        import patsy
-
         values = self.inputs.points(unit).numeric
-        data = {"one": np.ones(len(unit))}
-        for index, item in enumerate(self.inputs.numeric):
-            column = np.log(values[:, index]) if self._is_logged(item) else values[:, index]
-            data |= {f"v{index}": column, f"v{index}_squared": column**2}
-        wanted = [
-            [f"v{term[0]}_squared"] if _is_square(term) else [f"v{v}" for v in term] or ["one"]
-            for term in self.terms
-        ]
-        terms = [patsy.Term([patsy.LookupFactor(name) for name in names]) for names in wanted]
-        return np.asarray(patsy.dmatrix(patsy.ModelDesc([], terms), data))
-
-
-def _is_square(term: Term) -> bool:
-    return len(set(term)) < len(term)
+        logged = np.array([self._is_logged(item) for item in self.inputs.numeric], dtype=bool)
+        values[:, logged] = np.log(values[:, logged])
+        variables = np.ascontiguousarray(values.T)
+        return np.array([variables[list(term)].prod(axis=0) for term in self.terms]).T

@@ -74,6 +74,14 @@ def test_a_gross_outlier_is_named_and_spoils_only_its_neighbourhood(spoilt):
     assert (len(kept.y_), len(kept.outliers_)) == (60, 0)
 
 
+def test_an_outlier_is_suggested_again_and_kept_if_it_repeats(spoilt):
+    with pytest.warns(OutlierWarning):
+        again = dq.AdditiveGP().fit(spoilt, "y").suggest(1, goal="minimize", random_state=0)
+    np.testing.assert_allclose(again, 0.5)
+    twice = pd.concat([spoilt, again.assign(y=spoilt.y[7] + 0.05)], ignore_index=True)
+    assert dq.AdditiveGP().fit(twice, "y").predict(again) < -6
+
+
 def test_one_crashed_replicate_of_an_array_is_set_aside(space, array):
     crashed = array.assign(y=array.y.mask(array.index == 300, -9))
     with pytest.warns(OutlierWarning, match="Row 300 "):
