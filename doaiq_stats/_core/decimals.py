@@ -8,13 +8,8 @@ from doaiq_stats._core.errors import InputError
 
 _SAMPLE = 200
 _ONE_GROUP = re.compile(r"[+\-\u2212]?[1-9]\d{0,2}[.,]\d{3}%?")  # 1,234 and 1.234 read two ways
-_POWER = "(?:8|16|32|64|128|256|512|1024|2048|4096)"
-# Lists of sizes, such as a network's layers, that would pass for numbers under each decimal mark.
-# No size starts with 0, so a single 12,050 shows that a column holds numbers.
-_SIZES = {
-    ".": re.compile(rf"\d+(?:(?<=\d\d)(?:[, ][1-9]\d\d)+|(?:[, ]{_POWER})+)"),
-    ",": re.compile(rf"{_POWER}(?:[, ]{_POWER})+"),
-}
+_LIST = re.compile(r"[1-9]\d{0,3}(?:[, ][1-9]\d{0,3})+")
+_POWERS = {2**power for power in range(3, 13)}
 
 Samples = Mapping[str, Sequence[str]]
 
@@ -60,9 +55,19 @@ def decimal_mark(samples: Samples, *, semicolons: bool) -> str:
     return mark
 
 
+def _like_sizes(cell: str, mark: str) -> bool:
+    """Whether a number could as well list round sizes, such as a network's layers."""
+    if not _LIST.fullmatch(cell):
+        return False
+    sizes = [int(size) for size in re.split("[, ]", cell)]
+    if mark == ",":
+        return _POWERS.issuperset(sizes)
+    return _POWERS.issuperset(sizes[1:]) or all(size % 16 == 0 or size % 10 == 0 for size in sizes)
+
+
 def _refuse_sizes(samples: Samples, mark: str) -> None:
     for name, cells in samples.items():
-        if cells and all(map(_SIZES[mark].fullmatch, cells)):
+        if cells and all(_like_sizes(cell, mark) for cell in cells):
             raise InputError(
                 f"Column {name!r} has {cells[0]!r}, which may be one number or a list of sizes. "
                 f"Pass text=[{name!r}] to keep labels or, for numbers, the file's decimal mark: "

@@ -33,7 +33,8 @@ def find_header(head: Rows, file: Path) -> Header:
     line = _below_title({line: row[margin:] for line, row in plain.items()})
     comments = {above: row for above, row in rows.items() if above < line and above not in plain}
     below = [row for number, row in plain.items() if number >= line]
-    short = len(rows[line]) + 1 == max(map(len, below))
+    widths = (len(row) for at, row in rows.items() if at > line and not _PROSE.match(row[0]))
+    short = len(rows[line]) + 1 == max(widths, default=0)
     header = _commented_header(comments, below) or Header(line, rows[line], short)
     if all(is_number(name) for name in header.names if name):
         raise InputError(f"Line {line} holds numbers; add a header that names the columns.")
@@ -57,17 +58,20 @@ def _below_title(rows: Rows) -> int:
 def _commented_header(comments: Rows, below: list[list[str]]) -> Header | None:
     """A header that starts with '#', such as NumPy's or '#layers,score', if data follow at once."""
     first, *rest = below
-    words = [i for i, cell in enumerate(first) if cell not in MISSING and not is_number(cell)]
-    if not comments or any(is_number(row[i]) for row in rest for i in words if i < len(row)):
+    wordy = not any(map(is_number, first))
+    words = [i for i, cell in enumerate(first) if cell not in MISSING]
+    if wordy and any(is_number(row[i]) for row in rest for i in words if i < len(row)):
         return None
-    widest = max(len(row) for row in below)
-    for line, row in reversed(comments.items()):
+    filled, widest, found = max(map(_width, below)), max(map(len, below)), None
+    for line, row in comments.items():
         names = row[1:] if row[0] == "#" and len(row) > widest else row
-        fits = max(map(_width, below)) <= _width(names) <= widest
-        prose = _PROSE.match(row[0]) and row[0] != "#" and not any(map(is_number, first))
-        if fits and not prose and not any(map(is_number, names)):
-            return Header(line, names)
-    return None
+        named = not any(map(is_number, names)) or (names[0] == "#" and is_number(first[0]))
+        if named and filled <= _width(names) <= widest:
+            if not _PROSE.match(row[0]):  # later lines like it are rows, such as '#1,a'
+                return Header(line, names)
+            if row[0] == "#" or not wordy:
+                found = Header(line, names)
+    return found
 
 
 def arrange(header: Header, body: pd.DataFrame) -> tuple[pd.DataFrame, dict[str, int]]:
@@ -99,13 +103,17 @@ def arrange(header: Header, body: pd.DataFrame) -> tuple[pd.DataFrame, dict[str,
 
 def refuse_total(table: pd.DataFrame, labels: pd.Series) -> None:
     """A spreadsheet's closing sum would otherwise count as one more row of data."""
-    if len(table) > 2 and _TOTAL.fullmatch(label := str(labels.iloc[-1])):
-        numbers = table.select_dtypes("number")
-        if np.isclose(numbers.iloc[:-1].sum(), numbers.iloc[-1], rtol=1e-3, atol=0).any():
-            raise InputError(
-                f"Line {table.index[-1]}, {label!r}, adds up the lines above it. Delete it or, "
-                f"to keep it as a row, pass text=[{labels.name!r}]."
-            )
+    if len(table) < 3 or not _TOTAL.fullmatch(label := str(labels.iloc[-1])):
+        return
+    numbers = table.select_dtypes("number")
+    last = numbers.iloc[-1].to_numpy()
+    adds = np.isclose(numbers.iloc[:-1].sum(), last, rtol=1e-3, atol=0)[abs(last) > 0]
+    # 'sum' is also a way to pool, in a table whose seeds 1, 2 and 3 add up by chance.
+    if adds.any() and (adds.all() or label.lower() != "sum") and (labels == label).sum() == 1:
+        raise InputError(
+            f"Line {table.index[-1]}, {label!r}, adds up the lines above it. Delete it or, "
+            f"to keep it as a row, pass text=[{labels.name!r}]."
+        )
 
 
 def _filled(column: pd.Series) -> Bools:
@@ -126,8 +134,12 @@ def _data_rows(header: Header, body: pd.DataFrame, filled: Bools) -> Bools:
         return data
     width += header.short or not header.names[start]  # row names
     # A row that fits the table is data, whatever it starts with.
-    for row in np.flatnonzero((counts > width) | ((counts == 1) & (width > 1))):
-        data[row] &= not _PROSE.match(first[row])
+    odd = (counts > width) | ((counts == 1) & (width > 1))
+    comments = [row for row in np.flatnonzero(odd) if _PROSE.match(first[row])]
+    # Among labels such as '# of runs', one that stands alone only lacks its values.
+    if comments and any(map(_PROSE.match, first[data & ~odd])):
+        comments = [row for row in comments if counts[row] > width]
+    data[comments] = False
     # Closing notes are one piece of text a line, set off by an empty line or a mark.
     rows = np.flatnonzero(data)
     end = len(rows)

@@ -150,6 +150,9 @@ def test_a_mark_with_two_meanings_is_refused_with_the_option_that_settles_it(
         ('x,y\n"1,250",0.5\n"2,500",0.7\n', [1250, 2500]),
         ('x,y\n"64,128",0.5\n"12,050",0.7\n', [64128, 12050]),
         ('x,y\n"64,128",1\n"1,000.5",2\n', [64128, 1000.5]),
+        ('x,y\n"11,689,512",0.7\n"21,797,672",0.8\n', [11689512, 21797672]),
+        ('x,y\n"12,500",0.7\n"45,678",0.8\n', [12500, 45678]),
+        ("x;y\n12 345;0.7\n", [12345]),
         ("x,y\n1.250,a\n", [1.25]),
         ("x\ty\n1.250\ta\n", [1.25]),
         ("x;y\n1.250;0.5\n", [1.25]),
@@ -191,6 +194,11 @@ def test_comments_among_and_below_the_rows_are_skipped(tmp_path, rows):
         ("# of layers,y\n1,a\n", {"# of layers": [1], "y": ["a"]}),
         ("#,y\n1,a\n", {"#": [1], "y": ["a"]}),
         ("# x y\n1 2\n3 4\n", {"x": [1, 3], "y": [2, 4]}),
+        ("#,y\n1,None\n2,5\n3,None\n", {"#": [1, 2, 3], "y": ["None", "5", "None"]}),
+        ("#,y,2020\n1,a,5\n", {"#": [1], "y": ["a"], "2020": [5]}),
+        ("#id,y\n#1,a\nb,c\n", {"#id": ["#1", "b"], "y": ["a", "c"]}),
+        ("x\ty\n#a\t1\t2\n", {"row": ["#a"], "x": [1], "y": [2]}),
+        ("x,y\n# runs,1\n# lost,\nb,2\n", {"x": ["# runs", "# lost", "b"], "y": [1, np.nan, 2]}),
         ("#tag,y\na,b\n", {"#tag": ["a"], "y": ["b"]}),
         ("#tag,y\n#a,1\nb,2\n", {"#tag": ["#a", "b"], "y": [1, 2]}),
         ("x,y\n#ff0000,1\n# Title,2\n", {"x": ["#ff0000", "# Title"], "y": [1, 2]}),
@@ -198,6 +206,23 @@ def test_comments_among_and_below_the_rows_are_skipped(tmp_path, rows):
 )
 def test_names_and_labels_may_start_with_a_hash(tmp_path, content, table):
     pd.testing.assert_frame_equal(read(tmp_path, content), pd.DataFrame(table))
+
+
+def test_a_stray_word_in_the_first_row_does_not_make_it_the_header(tmp_path):
+    with pytest.raises(dq.InputError, match="'failed' on line 2"):
+        read(tmp_path, "# layers,score\n1,failed\n2,0.6\n3,0.7\n")
+
+
+@pytest.mark.parametrize(
+    "rows",
+    [
+        "a,0,0.7\nb,0,0.8\ntotal,0,0.9\n",
+        "mean,1,0.7\nmax,2,0.8\nsum,3,0.9\n",
+        "total,0,0.7\na,1,0.8\ntotal,1,0.9\n",
+    ],
+)
+def test_a_last_row_that_adds_up_by_chance_is_data(tmp_path, rows):
+    assert read(tmp_path, f"x,n,y\n{rows}").y.tolist() == [0.7, 0.8, 0.9]
 
 
 @pytest.mark.parametrize("separator", ",;\t")
