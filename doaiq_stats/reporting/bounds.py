@@ -18,6 +18,12 @@ _PROPORTION = re.compile(
     r"(?<![a-z])(acc|auc|f1|iou|dice))([\W\d_]|score|percent|pct|macro|micro|top)*$",
     re.IGNORECASE,
 )
+# Words that make something else of a proportion, as in log_auc or time_to_accuracy.
+_DERIVED = re.compile(
+    r"\b(log|logit|ln|delta|diff|difference|change|gain|drop|gap|loss|lift|improvement|excess|"
+    r"minus|rel|relative|ratio|normali[sz]ed|scaled|sum|cumulative|to|until|vs|over|bits?)\b|δ"
+)
+_PERCENT = re.compile(r"%|percent|pct")
 
 
 def bounds_of(values: pd.Series, given: Mapping[str, Bounds | None]) -> Bounds | None:
@@ -25,9 +31,11 @@ def bounds_of(values: pd.Series, given: Mapping[str, Bounds | None]) -> Bounds |
     name = str(values.name)
     if name in given:
         return None if given[name] is None else _checked(given[name], values)
-    if not _PROPORTION.search(name):
+    words = re.sub(r"(?<=[a-z])(?=[A-Z])|[_\d]", " ", name).lower()
+    if not _PROPORTION.search(name) or _DERIVED.search(words):
         return None
-    return next(((0, top) for top in (1, 100) if values.between(0, top).all()), None)
+    tops = (100,) if _PERCENT.search(words) else (1, 100)
+    return next(((0, top) for top in tops if values.between(0, top).all()), None)
 
 
 def _checked(bounds: Any, values: pd.Series) -> Bounds:
