@@ -94,7 +94,8 @@ class Terms:
         for mixture in self.mixtures:
             # Rounded shares would hide the constraint, and let a model fit the rounding.
             shares = mixture.encode(data, check_bounds=False)
-            values |= dict(zip(mixture.columns, shares.T / shares.sum(axis=1), strict=True))
+            amounts = mixture.total * shares.T / shares.sum(axis=1)
+            values |= dict(zip(mixture.columns, amounts, strict=True))
         return values
 
     @cached_property

@@ -216,7 +216,8 @@ class WeibullFits(Result):
         p = self.tests.p_value
         if not (count := int(np.isfinite(p).sum())):
             return [
-                "Lack of fit is not tested: that needs replicates, and more times than parameters."
+                "Lack of fit is not tested: that needs an identified curve, replicates, and more "
+                "times than parameters."
             ]
         if len(p) == 1:
             f, df, error_df, only = np.ravel(self.tests)

@@ -50,6 +50,16 @@ def test_bands_cover_effects_that_the_formula_lacks(new_model, space, batches):
     assert "allow for model error" in model.summary()
 
 
+def test_a_mixture_in_percent_gives_the_same_profiles(new_model, study, space):
+    shares = list(space.mixtures[0].columns)
+    percent = dq.Space(dq.Mixture(shares, lower=[72.5, 17.5], total=100), *space.factors[1:])
+    data = study.data.assign(**(100 * study.data[shares]))
+    model = new_model(space=percent).fit(data)
+    expected = new_model().fit(study.data).predict(study.data)
+    np.testing.assert_allclose(model.predict(data), expected, rtol=1e-6)
+    assert model.plot().axes
+
+
 def test_the_joint_fit_is_least_squares_on_the_batch_means(new_model, study, curve):
     model = new_model(formula="total_polymer", ceiling=1000, select="bic").fit(study.data)
     data = study.data
