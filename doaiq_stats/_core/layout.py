@@ -71,6 +71,11 @@ def _commented_header(comments: Rows, below: list[list[str]]) -> Header | None:
                 return Header(line, names)
             if row[0] == "#" or not wordy:
                 found = Header(line, names)
+            elif widest > 1 and line == max(comments):
+                raise InputError(
+                    f"Line {line} starts with '#', and the table has no numbers to show whether "
+                    "it is a comment or the header. Delete the line, or its '#'."
+                )
     return found
 
 

@@ -253,3 +253,9 @@ def test_a_long_file_keeps_every_digit_and_its_line_numbers(tmp_path):
     pd.testing.assert_frame_equal(read(tmp_path, content), table.assign(id=7), check_exact=True)
     with pytest.raises(dq.InputError, match="line 503, saw 5"):
         read(tmp_path, f"Title\n{content}1;2;3;4;5\n")
+
+
+def test_a_comment_that_could_head_a_table_of_words_is_refused(tmp_path):
+    (file := tmp_path / "words.csv").write_text("# of layers,act\nfew,relu\nmany,tanh\n")
+    with pytest.raises(dq.InputError, match="Line 1 starts with '#'"):
+        dq.read_table(file)
