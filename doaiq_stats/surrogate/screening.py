@@ -38,8 +38,8 @@ def fit_screened(
 
 def _errors(fit: Fit, y: Floats) -> tuple[Floats, Floats]:
     training, estimate = fit.surface.training, fit.estimate
-    # Warps and varying noise can absorb an outlier, except in an array, which is large.
-    fitted = estimate.likelihood if training.kronecker else estimate.plain
+    # Warps and varying noise can absorb an outlier among few settings.
+    fitted = estimate.plain or estimate.likelihood
     return left_out_errors(fitted, training.cell_of_run, fit.surface.link.forward(y))
 
 

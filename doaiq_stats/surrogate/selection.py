@@ -24,7 +24,7 @@ _EXACT_SEARCH_WORK = 5e8
 class Estimate(NamedTuple):
     likelihood: Likelihood  # of all the data
     searched: Likelihood  # at the same parameters, of the data that the search used
-    plain: Likelihood  # before any feature was added
+    plain: Likelihood | None  # before any feature was added, if the settings are few
     steps: int
     converged: bool
     evidence_gains: dict[str, float]  # each feature tried, with its log Bayes factor
@@ -38,7 +38,7 @@ def estimate(model: Model, training: Training) -> Estimate:
     """The parameters of a given model."""
     cells = _estimation_cells(training)
     optimum = _first_fit(model, cells, training, _FINE)
-    return _conclude(optimum, optimum.likelihood, training, {})
+    return _conclude(optimum, None, training, {})
 
 
 def select(training: Training, row_effects: Collection[int] = ()) -> Estimate:
@@ -49,7 +49,7 @@ def select(training: Training, row_effects: Collection[int] = ()) -> Estimate:
     with progress_bar(1 + len(FEATURES), "Fitting the surrogate", unit="model") as bar:
         model = flexible_model(training.inputs, training.groups, features, row_effects)
         best, steps, _ = _first_fit(model, cells, training, _ROUGH)
-        plain = best
+        plain = best if len(training.settings) <= _PILOT_SETTINGS else None
         for feature in FEATURES:
             bar.update()
             model = flexible_model(
@@ -94,7 +94,7 @@ def _first_fit(model: Model, cells: Cells, training: Training, tolerance: float)
 
 
 def _conclude(
-    optimum: Optimum, plain: Likelihood, training: Training, gains: dict[str, float]
+    optimum: Optimum, plain: Likelihood | None, training: Training, gains: dict[str, float]
 ) -> Estimate:
     fitted = optimum.likelihood
     if fitted.cells is not training.cells:
