@@ -41,6 +41,7 @@ if TYPE_CHECKING:
     from doaiq_stats.study import Study as Study
     from doaiq_stats.surrogate import AdditiveGP as AdditiveGP
     from doaiq_stats.surrogate import LinearBenchmark as LinearBenchmark
+    from doaiq_stats.surrogate import OutlierWarning as OutlierWarning
     from doaiq_stats.surrogate import paired_difference as paired_difference
     from doaiq_stats.validation import SVEM as SVEM
     from doaiq_stats.validation import BefittingKFold as BefittingKFold
@@ -80,7 +81,7 @@ _NAMES_BY_MODULE = {
     "reporting": ["analyze", "report"],
     "risk": ["compare_risk", "silhouette"],
     "study": ["Study"],
-    "surrogate": ["AdditiveGP", "LinearBenchmark", "paired_difference"],
+    "surrogate": ["AdditiveGP", "LinearBenchmark", "OutlierWarning", "paired_difference"],
     "validation": [
         "BefittingKFold",
         "InfoQ",

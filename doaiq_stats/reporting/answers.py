@@ -13,7 +13,7 @@ from doaiq_stats.reporting.bounds import Bounds, clipped, logit_bounds
 from doaiq_stats.surrogate import AdditiveGP
 from doaiq_stats.surrogate.effects import Interaction, MainEffects
 from doaiq_stats.surrogate.holdout import NOVELTIES, SURROGATE, Validation
-from doaiq_stats.surrogate.layout import find_settings
+from doaiq_stats.surrogate.layout import affordable_runs
 from doaiq_stats.surrogate.optimum import BestSettings
 from doaiq_stats.surrogate.region import Region
 from doaiq_stats.surrogate.sensitivity import SobolIndices
@@ -22,7 +22,6 @@ Goal = Literal["maximize", "minimize"]
 
 _LEAST_SETTINGS = 8
 _LEAST_SKILL = 0.05  # as a share of the response's variance
-_MOST_SCATTERED_SETTINGS = 1500
 
 
 @dataclass(frozen=True, eq=False)
@@ -61,14 +60,9 @@ def answer(
     runs = runs.dropna(subset=response)
     if runs[response].nunique() < 2:
         raise InputError("it is the same in every run.")
-    setting, examples, crossed = find_settings(space, space.encode(runs))
-    if len(examples) < _LEAST_SETTINGS:
-        raise InputError(f"that takes {_LEAST_SETTINGS} distinct settings, not {len(examples)}.")
-    if len(examples) > _MOST_SCATTERED_SETTINGS and not crossed:
-        # A report fits six models a response, so it keeps to a size where each takes seconds.
-        runs = runs[
-            np.random.default_rng(0).permutation(len(examples))[setting] < _MOST_SCATTERED_SETTINGS
-        ]
+    if (settings := len(runs[space.columns].drop_duplicates())) < _LEAST_SETTINGS:
+        raise InputError(f"that takes {_LEAST_SETTINGS} distinct settings, not {settings}.")
+    runs = runs[affordable_runs(space, runs)]
     gp = AdditiveGP(space, bounds=logit_bounds(runs[response], bounds)).fit(runs, response)
     validation = gp.validate(new=NOVELTIES[:1] if gp.surface_.training.exhausted else NOVELTIES[1:])
     sobol, effects = gp.sobol(), gp.main_effects()

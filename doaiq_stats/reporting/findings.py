@@ -6,6 +6,7 @@ import pandas as pd
 from doaiq_stats._core.errors import in_words
 from doaiq_stats.design import Categorical, Mixture
 from doaiq_stats.reporting.answers import Answers
+from doaiq_stats.surrogate.description import outlier_note
 from doaiq_stats.surrogate.holdout import SURROGATE
 from doaiq_stats.surrogate.optimum import BestSettings
 
@@ -31,7 +32,9 @@ def response_findings(runs: pd.DataFrame, answers: Answers, baseline: str | None
         )
     if missing:
         lines[0] += f" It is missing in {missing:,} further runs, which are left out."
-    if (modelled := len(answers.gp.y_)) < len(runs):
+    if len(outliers := answers.gp.outliers_):
+        lines.append(outlier_note(outliers))
+    if (modelled := len(answers.gp.y_) + len(outliers)) < len(runs):
         lines[0] += f" What follows is from a random {modelled:,} of the {len(runs):,} runs."
     if not answers.predictive:
         return [

@@ -13,7 +13,6 @@ from doaiq_stats._core.errors import InputError, in_words
 from doaiq_stats._core.result import Result
 from doaiq_stats._core.writing import format_number
 from doaiq_stats.design import Categorical, Integer, Mixture, Space
-from doaiq_stats.design.factors import Interval
 from doaiq_stats.surrogate.moves import columns_of, draw_background, with_value
 from doaiq_stats.surrogate.paths import Paths, summarise
 from doaiq_stats.surrogate.surface import Surface
@@ -197,9 +196,9 @@ def _grid(surface: Surface, column: str, steps: int) -> Floats:
 
 def _natural(space: Space, column: str, grid: Floats) -> np.ndarray:
     factor = space[column]
-    if isinstance(factor, Categorical | Interval):
-        return np.asarray(factor.decode(grid[:, None])[column], dtype=object)
-    return grid.astype(object)
+    if isinstance(factor, Mixture):
+        return (factor.total * grid).astype(object)
+    return np.asarray(factor.decode(grid[:, None])[column], dtype=object)
 
 
 def _text(value: object) -> str:

@@ -124,8 +124,9 @@ def _with_constant_shares_fixed(space: Space, unit: Floats) -> Space:
     for factor, block in space.blocks():
         moves = np.ptp(unit[:, block], axis=0) > 0
         if isinstance(factor, Mixture) and moves.sum() > 1:
-            lower, upper = np.where(moves, [factor.lower, factor.upper], unit[0, block].clip(0, 1))
-            factor = Mixture(factor.name, factor.columns, lower=lower, upper=upper)
+            fixed = factor.total * unit[0, block].clip(0, 1)
+            lower, upper = np.where(moves, [factor.lower, factor.upper], fixed)
+            factor = replace(factor, lower=lower, upper=upper)
         factors.append(factor)
     return Space(*factors)
 

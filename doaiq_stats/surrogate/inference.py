@@ -20,7 +20,7 @@ def infer_space(table: pd.DataFrame, *, qualitative: Iterable[str] = ()) -> Spac
     """The space that a table of settings spans.
 
     Text, boolean and categorical columns are qualitative, as are those named. Columns that sum to
-    1 are a mixture. A positive column is on a log scale if its values are much more even there.
+    1 or 100 are a mixture. A positive column is on a log scale if it is much more even there.
 
     >>> table = pd.DataFrame({"rate": [0.001, 0.01, 0.1, 1], "data": list("abab")})
     >>> infer_space(table).tidy()["values"].tolist()
@@ -36,8 +36,9 @@ def infer_space(table: pd.DataFrame, *, qualitative: Iterable[str] = ()) -> Spac
             factors[name] = Categorical(name, _levels(column, check_text=name not in named))
         else:
             numbers[name] = finite_values(column)
-    for members in _mixture_columns(numbers):
-        shares = [numbers.pop(name) for name in members]
+    found = ((total, members) for total in (1, 100) for members in _mixture_columns(numbers, total))
+    for total, members in found:
+        shares, room = [numbers.pop(name) for name in members], _SUM_TOLERANCE * total
         prefixes = {name.rstrip("0123456789") for name in members}
         label = prefixes.pop() if len(prefixes) == 1 else ""
         taken = not label or label in table or any(f.name == label for f in factors.values())
@@ -45,8 +46,9 @@ def infer_space(table: pd.DataFrame, *, qualitative: Iterable[str] = ()) -> Spac
             "+".join(members) if taken else label,
             members,
             # Rounded shares need a little room to be feasible at all.
-            lower=[max(share.min() - _SUM_TOLERANCE, 0) for share in shares],
-            upper=[min(share.max() + _SUM_TOLERANCE, 1) for share in shares],
+            lower=[max(share.min() - room, 0) for share in shares],
+            upper=[min(share.max() + room, total) for share in shares],
+            total=total,
         )
     factors |= {name: _interval(name, values) for name, values in numbers.items()}
     return Space(*[factors[name] for name in table.columns if name in factors])
@@ -87,8 +89,9 @@ def _unevenness(ordered: Floats) -> float:
     )
 
 
-def _mixture_columns(numbers: dict[str, Floats]) -> list[list[str]]:
-    """Groups of columns that sum to 1, found from the linear constraints that the rows obey."""
+def _mixture_columns(numbers: dict[str, Floats], total: float) -> list[list[str]]:
+    """Groups of columns with this sum, found from the linear constraints that the rows obey."""
+    numbers = {name: values / total for name, values in numbers.items()}
     names = [
         name
         for name, values in numbers.items()
@@ -107,7 +110,7 @@ def _mixture_columns(numbers: dict[str, Floats]) -> list[list[str]]:
     for group in sorted({tuple(np.flatnonzero(row)) for row in linked}):
         members = [names[index] for index in group]
         unclaimed = not any(name in other for other in found for name in members)
-        total = sum(numbers[name] for name in members)
-        if len(members) > 1 and unclaimed and np.abs(total - 1).max() < _SUM_TOLERANCE:
+        sums = sum(numbers[name] for name in members)
+        if len(members) > 1 and unclaimed and np.abs(sums - 1).max() < _SUM_TOLERANCE:
             found.append(members)
     return found

@@ -7,11 +7,12 @@ from math import prod
 import numpy as np
 import pandas as pd
 
-from doaiq_stats._core.arrays import Floats, Ints
+from doaiq_stats._core.arrays import Bools, Floats, Ints
 from doaiq_stats.design import Categorical, Space
 from doaiq_stats.surrogate.inputs import Points
 
 LEAST_FILL = 0.7  # the share of its cells that an array must have to count as crossed
+_AFFORDABLE_SETTINGS = 1500
 
 # An exact correction for odd cells takes cells x odd^2 in work, and cells x odd in memory.
 FINAL_WORK, _MOST_VALUES = 3e9, 5e7
@@ -119,3 +120,10 @@ def crossed_blocks(rows: dict[str, Ints]) -> dict[tuple[str, ...], Ints] | None:
     if len(groups) < 2 or len(next(iter(rows.values()))) < LEAST_FILL * cells:
         return None
     return dict(sorted(groups.items(), key=lambda item: -item[1].max()))
+
+
+def affordable_runs(space: Space, runs: pd.DataFrame) -> Bools:
+    """All runs, or those at a random 1,500 settings if more would take a surrogate many seconds."""
+    setting, examples, crossed = find_settings(space, space.encode(runs))
+    place = np.random.default_rng(0).permutation(len(examples))
+    return (place[setting] < _AFFORDABLE_SETTINGS) | bool(crossed)

@@ -24,6 +24,7 @@ class Link:
     margin: float = 0.0  # how far inside the bounds a response at a bound is taken to be
     centre: float = 0.0
     scale: float = 1.0
+    reached: tuple[float, ...] = ()  # the bounds that some run lies on
 
     @classmethod
     def learn(cls, y: pd.Series, bounds: tuple[float, float] | None, *, centred: bool) -> "Link":
@@ -35,7 +36,9 @@ class Link:
                 raise InputError(f"bounds must be (lower, upper), such as (0, 1); got {bounds!r}.")
             refuse_outside(y, (values < lower) | (values > upper), lower, upper)
             gaps = np.minimum(values - lower, upper - values) / (upper - lower)
-            link = cls((lower, upper), min(gaps[gaps > 0].min(initial=1) / 2, 0.01))
+            margin = min(gaps[gaps > 0].min(initial=1) / 2, 0.01)
+            reached = tuple(bound for bound in (lower, upper) if bound in values)
+            link = cls((lower, upper), margin, reached=reached)
         linked = link.forward(values)
         centre = linked.mean() if centred else 0.0
         spread = np.sqrt(np.mean((linked - centre) ** 2))
@@ -53,6 +56,14 @@ class Link:
         if self.bounds is None:
             return y
         return self.bounds[0] + (self.bounds[1] - self.bounds[0]) * expit(y)
+
+    def as_run(self, latent: Floats) -> Floats:
+        """The inverse, but with the margin standing for the bound itself, as in `forward`."""
+        y = self.inverse(latent)
+        if self.bounds is not None:
+            for bound in self.reached:
+                y[abs(y - bound) <= self.margin * np.ptp(self.bounds)] = bound
+        return y
 
     def expected(self, latent: Floats, variance: Floats) -> Floats:
         """The mean response, if the latent value is normal with this mean and variance."""

@@ -11,6 +11,7 @@ from doaiq_stats._core.errors import InputError
 from doaiq_stats._core.result import Result
 from doaiq_stats.design import Categorical, Space
 from doaiq_stats.surrogate.gp import AdditiveGP
+from doaiq_stats.surrogate.layout import affordable_runs
 from doaiq_stats.validation.intervals import critical_value
 
 if TYPE_CHECKING:
@@ -57,6 +58,8 @@ class PairedDifference(Result):
                     f" It is clearly higher at {(limits.mean_lower > 0).mean():.0%} of the "
                     f"settings and clearly lower at {(limits.mean_upper < 0).mean():.0%}."
                 )
+                if len(gp.y_) < row.pairs:
+                    note += f" That is from a random {len(gp.y_):,} of the pairs."
             notes.append(note)
         return notes
 
@@ -103,8 +106,9 @@ def paired_difference(
         units = pairs.groupby(columns, observed=True).mean() if columns else pairs
         if len(units) >= _LEAST_SETTINGS_TO_MAP and columns:
             settings = pairs.index.to_frame(index=False)
-            gp = AdditiveGP(Space(*others), keep_outliers=True)  # as the overall mean does
-            surrogates[name] = gp.fit(settings, pairs.reset_index(drop=True))
+            kept = affordable_runs(space := Space(*others), settings)
+            gp = AdditiveGP(space, keep_outliers=True)  # as the overall mean does
+            surrogates[name] = gp.fit(settings[kept], pairs.reset_index(drop=True)[kept])
         units = units if len(units) > 1 else pairs
         if len(units) < 2:
             raise InputError(

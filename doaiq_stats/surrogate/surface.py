@@ -82,7 +82,7 @@ class Surface:
         reach = self.calibration.multiplier(level) * np.array([[-1], [1]])
         misfit = noise if self._noise_may_be_misfit else 0.0
         of_mean = self.link.expected(mean + reach * np.sqrt(variance + misfit), noise)
-        of_run = self.link.inverse(mean + reach * np.sqrt(variance + noise))
+        of_run = self.link.as_run(mean + reach * np.sqrt(variance + noise))
         return {
             "mean": expected,
             "se": self.link.surface_sd(mean, variance, noise),

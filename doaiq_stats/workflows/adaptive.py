@@ -86,7 +86,7 @@ def run_adaptively(
         )
         if isinstance(paired, Categorical):
             more = cross_array(more.drop(columns=paired.name), paired)
-        study.add(more)
+        study.add(more, repeat=True)
 
 
 def _workable(study: Study, seed: int) -> pd.DataFrame | None:

@@ -7,8 +7,8 @@ import pytest
 from scipy.special import expit
 
 import doaiq_stats as dq
-from doaiq_stats.reporting import answers
 from doaiq_stats.reporting.bounds import bounds_of
+from doaiq_stats.surrogate import layout
 
 LEVELS = ["<script>alert(1)</script>", "$x_1^$", "=1+1"]
 
@@ -105,7 +105,7 @@ def test_a_lone_categorical_factor_is_analysed():
 
 
 def test_findings_name_every_driver_keep_their_digits_and_count_the_runs(monkeypatch):
-    monkeypatch.setattr(answers, "_MOST_SCATTERED_SETTINGS", 40)
+    monkeypatch.setattr(layout, "_AFFORDABLE_SETTINGS", 40)
     space = dq.Space(*[dq.Continuous(name, 0, 1) for name in "abcdef"])
     runs = space.sample(50, random_state=0)
     runs = runs.assign(y=(5000 + runs.sum(axis=1))[3:], same=1.0)
@@ -185,3 +185,13 @@ def test_a_series_and_a_table_indexed_by_its_own_column_are_reported(tmp_path):
     named = table.set_index("model", drop=False)
     page = dq.report(named, named["size"], path=tmp_path / "r.html").read_text()
     assert (page.count("<td>large</td>"), page.count("<td>93</td>")) == (3, 2)
+
+
+def test_the_findings_name_a_run_that_was_set_aside():
+    runs = pd.DataFrame({"x": np.linspace(0, 1, 60)})
+    runs["score"] = np.random.default_rng(0).normal(runs.x, 0.02) + 9 * (runs.index == 30)
+    with pytest.warns(dq.OutlierWarning):
+        analysis = dq.analyze(runs, "score", space=dq.Space(dq.Continuous("x", 0, 1)))
+    findings = " ".join(analysis.findings()["score"])
+    assert "Row 30" in findings
+    assert "a random" not in findings

@@ -65,13 +65,21 @@ def test_fine_structure_is_not_mistaken_for_noise():
     assert rmse(gp.predict(x), mean) < 0.1
 
 
+def test_intervals_cover_runs_that_lie_on_a_bound():
+    x = pd.DataFrame({"x": np.linspace(0, 1, 100)})
+    old, new = np.random.default_rng(0).normal(0.7 + 0.6 * x.x, 0.03, (2, 100)).clip(0, 1)
+    interval = dq.AdditiveGP(bounds=(0, 1)).fit(x, old).predict_interval(x)
+    assert (new == 1).mean() > 0.4
+    assert np.mean((interval.lower <= new) & (new <= interval.upper)) > 0.9
+
+
 def test_bounds_keep_intervals_inside():
     x = pd.DataFrame({"x": np.linspace(0, 1, 60)})
     accuracy = np.random.default_rng(0).binomial(50, 0.6 + 0.399 * x.x**0.3) / 50
     assert dq.AdditiveGP().fit(x, accuracy).predict_interval(x).upper.max() > 1
     table = dq.AdditiveGP(bounds=(0, 1)).fit(x, accuracy).predict_table(x)
     assert (
-        (table.run_lower > 0) & (table.run_upper < 1) & (table.mean_lower < table["mean"])
+        (table.run_lower > 0) & (table.run_upper <= 1) & (table.mean_lower < table["mean"])
     ).all()
     assert rmse(table["mean"][5:], (0.6 + 0.399 * x.x**0.3)[5:]) < 0.03
     with pytest.raises(dq.InputError, match="must lie from 0 to 1"):

@@ -55,3 +55,13 @@ def test_an_adaptive_study_does_not_pour_its_budget_into_failures(tmp_path, resp
     study = dq.Study(tmp_path, SPACE, SPACE.sample(12, random_state=0), fragile, random_state=1)
     dq.run_adaptively(study, "response", budget=36, batch=8, jobs=1)
     assert (study.results().status[12:] == "failed").mean() <= 0.25
+
+
+def test_an_adaptive_study_may_ask_for_the_same_setting_again(tmp_path):
+    def noisy(settings, seed):
+        return settings["n"] + np.random.default_rng(seed).normal()
+
+    space = dq.Space(dq.Integer("n", 1, 4))
+    study = dq.Study(tmp_path, space, pd.DataFrame({"n": [1, 2, 3, 4] * 2}), noisy, random_state=1)
+    dq.run_adaptively(study, "response", budget=14, batch=1, jobs=1)
+    assert study.status()["ok"] == 14
