@@ -59,7 +59,7 @@ def ours(network, data, schedule, device):
     train(network, *data, schedule, device=device, random_state=1)
 
 
-def plain(network, data, schedule, device, workers=0):
+def plain(network, data, schedule, device, workers=0, bfloat16=False):
     """As PyTorch's tutorials train, from the same first weights."""
     ours(network, data, schedule._replace(steps=0), device)
     stock(network).to(device, memory_format=torch.contiguous_format)
@@ -74,7 +74,9 @@ def plain(network, data, schedule, device, workers=0):
     for step, (pixels, labels) in zip(range(schedule.steps), batches, strict=False):
         optimiser.param_groups[0]["lr"] = schedule.rate(step)
         optimiser.zero_grad()
-        network.loss(pixels.to(device), labels.to(device), rng).backward()
+        with torch.autocast(device, torch.bfloat16, enabled=bfloat16):
+            loss = network.loss(pixels.to(device), labels.to(device), rng)
+        loss.backward()
         optimiser.step()
 
 
@@ -89,6 +91,8 @@ def compare(name, make, n, epochs, device):
     data = pool.take(np.random.default_rng(1).permutation(7000)[:n])
     schedule = make().schedule(n, epochs)
     loops = {"ours": ours, "plain": plain}
+    if make().wide:
+        loops["plain, bfloat16"] = lambda *arguments: plain(*arguments, bfloat16=True)
     if device != "cpu":
         loops["plain, 4 loaders"] = lambda *arguments: plain(*arguments, workers=4)
     rows = []

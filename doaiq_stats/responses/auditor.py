@@ -76,14 +76,19 @@ class LabelAuditor(Verdicts):
         """Judge the labels (numbers or names) of uint8 images (n, height, width[, channels])."""
         images, labels = checked_images(images, labels)
         codes, classes = class_codes(labels)
-        n_filters = int(np.clip(len(images) // _IMAGES_A_FILTER, *_FILTERS))
+        # Copies of a labelled image would vouch for each other, so one stands for them all.
+        pairs = [hash((image.tobytes(), code)) for image, code in zip(images, codes, strict=True)]
+        original = pd.factorize(np.array(pairs))[0]
+        firsts = np.unique(original, return_index=True)[1]
+        n_filters = int(np.clip(len(firsts) // _IMAGES_A_FILTER, *_FILTERS))
         rng = seeded_generator(self.device, self.random_state)
         with one_thread():
-            features = patch_features(images, n_filters, rng)
-            noise = infer_noise(features, codes, rounds=_ROUNDS)
-        self.labels_, self.scores_, self.flagged_ = labels.copy(), noise.wrong, noise.wrong > 0.5
-        self.suggested_labels_ = classes[noise.posterior.argmax(axis=0)]
-        self.noise_rate_, self.identified_ = float(noise.wrong.mean()), noise.identified
+            features = patch_features(images[firsts], n_filters, rng)
+            noise = infer_noise(features, codes[firsts], rounds=_ROUNDS)
+        self.labels_, self.scores_ = labels.copy(), noise.wrong[original]
+        self.flagged_ = self.scores_ > 0.5
+        self.suggested_labels_ = classes[noise.posterior.argmax(axis=0)[original]]
+        self.noise_rate_, self.identified_ = float(self.scores_.mean()), noise.identified
         table = pd.DataFrame(noise.transition, classes, classes)
         order = np.argsort(classes.astype(str) if classes.dtype == object else classes)
         self.transition_ = table.iloc[order, order].rename_axis(index="class", columns="label")

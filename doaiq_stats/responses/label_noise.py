@@ -15,14 +15,14 @@ from doaiq_stats.responses import transitions
 from doaiq_stats.responses.inputs import Singles
 from doaiq_stats.responses.ridge import LeaveOneOutRidge
 
-_PATTERN_PENALTY, _PATTERN_Z = 5.0, 2.33
+_PATTERN_GAIN = 18.0  # in log-likelihood; clean Fashion-MNIST seldom gains more
 # The largest rates from which EM sets out.
 _UNIFORM_START, _PATTERNED_START, _CLEAN_START = 0.55, 0.45, 0.03
-_MOST_DOUBT = 0.55
+_MOST_DOUBT = 0.6
 _START_SLOPE = 9.0
 _SLOPE_PENALTY = 0.3
 _OFFSET_PENALTY = 0.1
-_CALIBRATION_STEPS = 8
+_CALIBRATION_STEPS = 14
 _TRANSITION_STEPS = 3
 
 _Estimate = Callable[[Singles, Singles, Bools], Floats]
@@ -73,7 +73,7 @@ def infer_noise(features: Singles, labels: Ints, *, rounds: int, saw_labels: boo
         uniform = fit_from(transitions.capped(even, _UNIFORM_START), transitions.uniform_transition)
         identified |= _classes_stand_out(uniform)
         # A pattern can always explain away a hard or rare class, so it must earn its place.
-        fit = fit if _wins_vuongs_test(fit, uniform) else uniform
+        fit = fit if fit.log_likelihood > uniform.log_likelihood + _PATTERN_GAIN else uniform
     # Hard images confuse a classifier just as wrong labels do. Only classes that stand out tell
     # the two apart; without them, flagging little is the safer mistake.
     if not identified:
@@ -87,7 +87,7 @@ class _Fit(NamedTuple):
     transition: Floats
     prior: Singles
     posterior: Singles
-    log_likelihoods: Floats
+    log_likelihood: float
 
 
 def _refit(
@@ -113,17 +113,12 @@ def _refit(
     for _ in range(_TRANSITION_STEPS):
         transition = estimate(_normalised(joint), given, easy)
         joint = prior * _likelihoods(transition, labels)
-    log_likelihoods = np.log(joint.sum(axis=0, dtype=float))
-    return _Fit(calibration, transition, prior, _normalised(joint), log_likelihoods)
-
-
-def _wins_vuongs_test(fit: _Fit, simpler: _Fit) -> bool:
-    gains = fit.log_likelihoods - simpler.log_likelihoods
-    return bool(gains.sum() > _PATTERN_PENALTY + _PATTERN_Z * gains.std() * np.sqrt(len(gains)))
+    log_likelihood = np.log(joint.sum(axis=0)).sum(dtype=float)
+    return _Fit(calibration, transition, prior, _normalised(joint), log_likelihood)
 
 
 def _classes_stand_out(fit: _Fit) -> bool:
-    """Whether seeing an image removes about half of the entropy of its class."""
+    """Whether seeing an image removes much of the entropy of its class."""
     doubt = -(fit.prior * np.log(fit.prior)).sum(axis=0).mean()
     shares = fit.prior.mean(axis=1)
     return bool(doubt < _MOST_DOUBT * -(shares @ np.log(shares)))
@@ -150,7 +145,9 @@ def _misfit(calibration: Floats, scores: Singles, likelihoods: Singles) -> tuple
     evidence = joint.sum(axis=0)
     residuals = prior - joint / evidence
     by_slope = residuals @ scores.T
-    pull = calibration * np.repeat([0, _OFFSET_PENALTY, _SLOPE_PENALTY], [1, k, k * k])
+    # With few images for each further slope, those would learn the wrong labels by heart.
+    shrinkage = _SLOPE_PENALTY + min(2 * k * k / scores.shape[1], _SLOPE_PENALTY)
+    pull = calibration * np.repeat([0, _OFFSET_PENALTY, shrinkage], [1, k, k * k])
     gradient = np.concatenate([[by_slope.trace()], residuals.sum(axis=1), by_slope.ravel()])
     return pull @ calibration / 2 - np.log(evidence).sum(dtype=float), gradient + pull
 

@@ -11,7 +11,6 @@ from scipy.special import expit, xlogy
 from doaiq_stats._core.arrays import Bools, Floats
 from doaiq_stats.responses.inputs import Singles
 
-_HARD_SHARE = 0.4
 _CELL_EVIDENCE = 4.0  # the log prior odds against a cell that departs from the common rate
 _SIFTINGS = 6
 _PRIOR_IMAGES = 20
@@ -24,7 +23,9 @@ def easy_images(prior: Singles) -> Bools:
     guesses, (second, first) = prior.argmax(axis=0), np.partition(prior, -2, axis=0)[-2:]
     sizes = np.bincount(guesses)
     ranks = np.lexsort((first / second, guesses)).argsort() - (sizes.cumsum() - sizes)[guesses]
-    return ranks + 0.5 > _HARD_SHARE * sizes[guesses]
+    # 40% of ten classes are hard. Two have no third to compare with, so need all their images.
+    hard_share = 0.5 - 1 / len(prior)
+    return ranks + 0.5 > hard_share * sizes[guesses]
 
 
 def uniform_transition(posterior: Singles, given: Singles, easy: Bools) -> Floats:
@@ -70,7 +71,10 @@ def _counts(posterior: Singles, given: Singles) -> Floats:
 def _common_rate(counts: Floats, own: Floats) -> float:
     shared = (1 - own) * (1 - np.eye(len(counts)))
     chances = (shared * counts.sum(axis=1, keepdims=True)).sum()
-    return max(((shared * counts).sum() + 1) / (chances + 1), _LEAST_WRONG / (len(counts) - 1))
+    wrong, rarest = (shared * counts).sum(), counts.sum(axis=0).min() / counts.sum()
+    believed = max((wrong + 1) / (chances + 1), _LEAST_WRONG / (len(counts) - 1))
+    # Belief alone must not account for a rare label.
+    return float(max(wrong / (chances + 1), min(believed, max(rarest, 1 / (chances + 1)) / 4)))
 
 
 def _steadied(wrong: Floats, counts: Floats) -> Floats:

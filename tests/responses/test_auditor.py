@@ -71,6 +71,38 @@ def test_noise_between_one_pair_of_classes_is_found_and_named(samples):
     np.testing.assert_allclose(auditor.transition_, expected, atol=0.05)
 
 
+def test_noise_between_classes_that_look_alike_is_found(samples):
+    images, labels = samples["fashion"].train
+    wrong = (labels == 6) & (np.arange(len(labels)) % 3 == 0)
+    auditor = LabelAuditor(random_state=1).fit(images, np.where(wrong, 0, labels))
+    assert auditor.flagged_[wrong].mean() > 0.5
+    assert auditor.transition_.loc[6, 0] > 0.2
+
+
+@pytest.mark.parametrize("seed", [1, 2, 3])
+def test_heavy_noise_in_two_classes_is_found(samples, seed):
+    images, labels = draw_by_shares(
+        samples["mnist"].train, [0.8, 0.2] + [0] * 8, 800, random_state=seed
+    )
+    assert f1(LabelAuditor(random_state=seed), images, labels, 0.3, n_classes=2) > 0.9
+
+
+def test_a_lone_image_of_a_second_class_is_left_alone(samples):
+    images, labels = draw_by_shares(
+        samples["mnist"].train, [0.998, 0.002] + [0] * 8, 500, random_state=1
+    )
+    assert not LabelAuditor(random_state=1).fit(images, labels).flagged_.any()
+
+
+def test_copies_of_an_image_do_not_vouch_for_each_other(few):
+    noisy = flip_labels(few.labels, 0.2, random_state=1)
+    once = LabelAuditor(random_state=1).fit(few.images, noisy)
+    thrice = LabelAuditor(random_state=1).fit(few.images.repeat(3, axis=0), noisy.repeat(3))
+    assert once.flagged_.any()
+    assert thrice.scores_.tolist() == once.scores_.repeat(3).tolist()
+    assert thrice.suggested_labels_.tolist() == once.suggested_labels_.repeat(3).tolist()
+
+
 def test_cleaning_gives_a_better_cnn(samples):
     images, labels = draw_by_shares(samples["mnist"].train, [0.1] * 10, 2000, random_state=1)
     noisy = flip_labels(labels, 0.3, random_state=2)

@@ -7,7 +7,7 @@ from doaiq_stats.responses.transitions import easy_images, patterned_transition,
 
 
 def test_easy_images_are_the_surest_three_fifths_of_each_predicted_class():
-    prior = np.random.default_rng(1).dirichlet([3, 1, 1, 0.01], 500).T
+    prior = np.random.default_rng(1).dirichlet([3, 1, 1] + [0.001] * 7, 500).T
     ordered = np.sort(prior, axis=0)
     lead, guesses, easy = ordered[-1] / ordered[-2], prior.argmax(axis=0), easy_images(prior)
     for own in (guesses == k for k in range(3)):
