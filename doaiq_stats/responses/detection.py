@@ -25,7 +25,7 @@ from doaiq_stats.responses.published import PublishedVAE
 from doaiq_stats.responses.training import one_thread, outputs
 
 _NETWORKS: dict[str, type[VAE | PublishedVAE]] = {"quick": VAE, "published": PublishedVAE}
-_NOISE_ROUNDS = 3
+_NOISE_ROUNDS = 2
 
 
 class Detection(NamedTuple):
