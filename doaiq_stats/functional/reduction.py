@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from doaiq_stats._core.arrays import Floats, Ints
+from doaiq_stats._core.arrays import Floats, Ints, slices
 from doaiq_stats.functional import kernels
 from doaiq_stats.functional.basis import Basis
 
@@ -15,8 +15,7 @@ _BLOCK_NUMBERS = 2**17  # working arrays of this size stay in the cache
 
 def blocks(count: int, numbers_each: int) -> Iterator[slice]:
     """Slices that cover `count` items."""
-    step = max(32, _BLOCK_NUMBERS // numbers_each)
-    return (slice(start, start + step) for start in range(0, count, step))
+    return slices(count, max(32, _BLOCK_NUMBERS // numbers_each))
 
 
 class Readings(NamedTuple):

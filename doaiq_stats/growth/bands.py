@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 from scipy.special import fdtr, fdtri
 
-from doaiq_stats._core.arrays import Floats
+from doaiq_stats._core.arrays import Floats, slices
 from doaiq_stats.growth.estimates import Estimates
 from doaiq_stats.growth.experiment import Experiment
 from doaiq_stats.validation import bootstrap, intervals
@@ -101,7 +101,7 @@ class Bands:
         freedom = batch_freedom(self.experiment, self.largest)
         areas = intervals.tail_areas(intervals.critical_value(level, freedom))
         step = 1 + _BLOCK_NUMBERS // (len(self.draws) * len(times))
-        for rows in (slice(start, start + step) for start in range(0, len(X), step)):
+        for rows in slices(len(X), step):
             draws = recipe.profiles(X[rows], self.draws, times)
             band[:, rows] = np.quantile(draws, areas, axis=0, method="weibull")
         sides = np.array([-1, 1])[:, None, None]

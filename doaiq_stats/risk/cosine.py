@@ -7,7 +7,7 @@ this form keeps its digits when the points nearly coincide.
 
 import numpy as np
 
-from doaiq_stats._core.arrays import Bools, Floats, Ints
+from doaiq_stats._core.arrays import Bools, Floats, Ints, slices
 
 _CELLS = 2**16  # numbers held at a time, so that they stay in the processor's cache
 _FEWEST_ROWS = 128
@@ -45,7 +45,7 @@ def cosine_means(points: Floats, codes: Ints, sizes: Ints) -> tuple[Floats, Floa
     membership = csc_array((np.ones(n), codes, np.arange(n + 1)), shape=(len(sizes), n))
     centres = membership @ units / sizes[:, None]
     step = max(_FEWEST_ROWS, _CELLS // max(centres.shape))
-    chunks = [slice(start, start + step) for start in range(0, n, step)]
+    chunks = list(slices(n, step))
 
     def squared_gaps(rows: slice, classes: Ints) -> Floats:
         # A zero vector is at distance 1 from everything, of which its position explains half.

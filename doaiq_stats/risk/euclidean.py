@@ -4,18 +4,13 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from doaiq_stats._core.arrays import Floats, Ints
+from doaiq_stats._core.arrays import Floats, Ints, slices
 from doaiq_stats.risk.cosine import squared_lengths
 
-_ROWS = 256
+TILE_ROWS = 256
 _COLUMNS = 384
 # Below this share of |x|^2, |x|^2 + |y|^2 - 2 x.y has lost too many digits.
 _CANCELLED = 1e-6
-
-
-def blocks(start: int, stop: int, size: int = _ROWS) -> Iterator[slice]:
-    """Consecutive slices that cover a range."""
-    return (slice(first, min(first + size, stop)) for first in range(start, stop, size))
 
 
 def rescaled(points: Floats) -> tuple[Floats, int]:
@@ -33,7 +28,7 @@ def tiles(points: Floats, rows: slice) -> Iterator[tuple[slice, Floats]]:
     right = np.ones((_COLUMNS, left.shape[1]))
     floors = _CANCELLED * squares
     highest_floor = floors.max()
-    for columns in blocks(rows.start, len(points), _COLUMNS):
+    for columns in slices(len(points), _COLUMNS, start=rows.start):
         far = right[: columns.stop - columns.start]
         far[:, -1] = squared_lengths(np.subtract(points[columns], centre, out=far[:, :-2]))
         tile = left @ far.T
@@ -63,7 +58,7 @@ def euclidean_means(points: Floats, codes: Ints, sizes: Ints) -> tuple[Floats, F
     starts = ends - sizes
     within, nearest = np.empty(n), np.full(n, np.inf)
     carried = np.zeros(n)  # sums over the part of an unfinished class that earlier blocks held
-    for rows in blocks(0, n):
+    for rows in slices(n, TILE_ROWS):
         first, last = codes[rows.start], codes[rows.stop - 1]
         members = (codes[rows] == np.arange(first, last + 1)[:, None]).astype(float)
         finished = last + 1 - first - (ends[last] > rows.stop)

@@ -8,14 +8,14 @@ import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 
-from doaiq_stats._core.arrays import Floats, Ints
+from doaiq_stats._core.arrays import Floats, Ints, slices
 from doaiq_stats._core.checks import one_of, whole_number
 from doaiq_stats._core.errors import InputError
 from doaiq_stats._core.result import Result
 from doaiq_stats._core.seeds import RandomState, generator
 from doaiq_stats.risk.cosine import unit_vectors
 from doaiq_stats.risk.entropy import checked_bins
-from doaiq_stats.risk.euclidean import blocks, rescaled, tiles
+from doaiq_stats.risk.euclidean import TILE_ROWS, rescaled, tiles
 from doaiq_stats.risk.inputs import checked_embedding
 from doaiq_stats.risk.silhouettes import METRICS
 
@@ -127,7 +127,7 @@ def mutual_distances(
 def _all_tiles(points: Floats, metric: str) -> Iterator[tuple[slice, slice, Floats]]:
     if metric == "cosine":
         points, zero = unit_vectors(points)
-    for rows in blocks(0, len(points)):
+    for rows in slices(len(points), TILE_ROWS):
         for columns, tile in tiles(points, rows):
             if metric == "cosine":
                 tile *= tile / 2

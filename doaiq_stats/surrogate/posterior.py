@@ -6,7 +6,7 @@ from math import prod
 
 import numpy as np
 
-from doaiq_stats._core.arrays import Floats
+from doaiq_stats._core.arrays import Floats, slices
 from doaiq_stats.surrogate.inputs import Points
 from doaiq_stats.surrogate.likelihood import Likelihood
 from doaiq_stats.surrogate.tensors import contract, row_products
@@ -43,8 +43,7 @@ class Posterior:
     def chunks(self, points: Points) -> Iterator[tuple[Points, list[Floats]]]:
         """The points a few at a time, with their covariances with each block's rows."""
         height = max(256, _VALUES_PER_CHUNK // sum(self.cells.shape))
-        for start in range(0, len(points.numeric), height):
-            part = points.take(slice(start, start + height))
+        for part in map(points.take, slices(len(points.numeric), height)):
             yield part, self._between(part, self.cells.blocks)
 
     def mean(self, points: Points) -> Floats:

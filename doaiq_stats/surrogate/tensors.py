@@ -6,7 +6,7 @@ from math import prod
 
 import numpy as np
 
-from doaiq_stats._core.arrays import Floats
+from doaiq_stats._core.arrays import Floats, slices
 
 _VALUES_PER_CHUNK = 4_000_000
 
@@ -50,8 +50,7 @@ def contract(matrices: Sequence[Floats], vectors: Floats) -> Floats:
         return first @ folded
     height = max(1, _VALUES_PER_CHUNK // folded.shape[1])
     parts = []
-    for start in range(0, len(first), height):
-        rows = slice(start, start + height)
+    for rows in slices(len(first), height):
         others = row_products([matrix[rows] for matrix in rest])
         partial = (first[rows] @ folded).reshape(*others.shape, -1)
         parts.append((others[:, None, :] @ partial)[:, 0])
