@@ -19,8 +19,9 @@ class Keywords(dict):
 
 
 NOT_TIMED = {
-    "errors": """DivergedError, DoaiqError, ExtrapolationWarning, InputError, StudyError,
-        TooLargeError, r_bridge.RError, r_bridge.RTimeoutError, r_bridge.RUnavailableError""",
+    "errors": """DivergedError, DoaiqError, ExtrapolationWarning, InputError, OutlierWarning,
+        StudyError, TooLargeError, r_bridge.RError, r_bridge.RTimeoutError,
+        r_bridge.RUnavailableError""",
     "results, timed with the call that makes them": """Analysis, Audit, BestSubsets, Bootstrap,
         DesignDiagnostics, HorizonStudy, ImageData, LabelledImages, Performance, ProfileMatch,
         SensitivityStudy, Similarity, Split, SplitPlan, Structure, ValidationComparison,
@@ -163,6 +164,7 @@ RESPONSES = [
 ]  # fmt: skip
 DATASETS = [
     ("load_images", 0, "", lambda n: ["mnist"]),
+    ("load_medium_study", 0, "", lambda n: []),
     ("simulate_burn_in", 80, "units", lambda n: [n]),
     ("simulate_dissolution", 10, "batches a setting", lambda n: [Keywords(batches=n)]),
 ]

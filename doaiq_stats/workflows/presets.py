@@ -27,7 +27,7 @@ class _Preset(NamedTuple):
 
 PRESETS = {
     "quick": _Preset(2000, 1, 0.25),
-    "medium": _Preset(12_000, 3, 12.5),
+    "medium": _Preset(12_000, 3, 10.8),
     "paper": _Preset(24_000, 5, 75),
 }
 
@@ -75,7 +75,7 @@ def preset_cost(name: str, runs: int, *, jobs: int | None = None, device: str = 
     """How long that many of a preset's runs should take, from timings on our hardware.
 
     >>> preset_cost("medium", 60, jobs=1)
-    'about 12 minutes on 1 core like those of an AMD EPYC'
+    'about 11 minutes on 1 core like those of an AMD EPYC'
     """
     from joblib import cpu_count
 

@@ -1,0 +1,25 @@
+"""The results of the medium Do-AIQ study, so that it can be analysed without being run."""
+
+import json
+from importlib.resources import files
+
+import pandas as pd
+
+
+def load_medium_study() -> pd.DataFrame:
+    """The 600 runs of `doaiq study --preset medium`: 100 settings x 2 data sets x 3 replicates.
+
+    A row has the class shares, `weight_ratio`, `alpha`, `mislabel_rate`, `dataset`, the run's
+    seed, and the results of `MislabelResponse`. These are real runs of the published network on
+    MNIST and Fashion-MNIST. The table's `attrs` hold the command, hardware, study seed and
+    package versions, and the `largest_share` for `doaiq_stats.design.paper_space`.
+
+    >>> runs = load_medium_study()
+    >>> len(runs), runs.attrs["random_state"]
+    (600, 1)
+    """
+    folder = files(__package__) / "results"
+    with (folder / "medium.csv").open() as file:
+        runs = pd.read_csv(file, float_precision="round_trip")
+    runs.attrs = json.loads((folder / "medium.json").read_text())
+    return runs
