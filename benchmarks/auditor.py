@@ -5,7 +5,6 @@ python benchmarks/auditor.py MNIST_DIR FASHION_DIR [errors | clean | speed | siz
 
 import argparse
 import time
-from functools import cache
 
 import numpy as np
 import pandas as pd
@@ -40,7 +39,6 @@ DETECTORS = {
 }
 
 
-@cache
 def full(folder):
     return load_images("mnist", folder=folder)
 
@@ -97,9 +95,9 @@ def errors(folders, options):
     show(f"{settings} settings of 20,000 images, with 10% to 50% noise", rows)
 
 
-def false_flags(folder, n, rare, seed):
+def false_flags(pool, n, rare, seed):
     shares = np.where(np.arange(10) == 6, rare / n, (1 - rare / n) / 9)
-    images, labels = draw_by_shares(full(folder).train, shares, n, random_state=seed)
+    images, labels = draw_by_shares(pool, shares, n, random_state=seed)
     flagged = LabelAuditor(random_state=seed).fit(images, labels).flagged_
     return flagged.mean(), flagged[labels == 6].mean()
 
@@ -107,8 +105,9 @@ def false_flags(folder, n, rare, seed):
 def clean(folders, options):
     rows = []
     for dataset, folder in folders.items():
+        pool = full(folder).train
         for n, rare in [(60, 6), (300, 30), (2000, 200), (2000, 10)]:
-            flags = np.array([false_flags(folder, n, rare, SEED + k) for k in range(20)])
+            flags = np.array([false_flags(pool, n, rare, SEED + k) for k in range(20)])
             rows.append(
                 {"dataset": dataset, "images": n, "in class 6": rare}
                 | {"flagged": flags[:, 0].mean(), "worst": flags[:, 0].max()}

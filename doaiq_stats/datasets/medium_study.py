@@ -20,6 +20,6 @@ def load_medium_study() -> pd.DataFrame:
     """
     folder = files(__package__) / "results"
     with (folder / "medium.csv").open() as file:
-        runs = pd.read_csv(file, float_precision="round_trip")
+        runs = pd.read_csv(file)
     runs.attrs = json.loads((folder / "medium.json").read_text())
     return runs

@@ -28,7 +28,7 @@ class _Preset(NamedTuple):
 PRESETS = {
     "quick": _Preset(2000, 1, 0.25),
     "medium": _Preset(12_000, 3, 10.8),
-    "paper": _Preset(24_000, 5, 75),
+    "paper": _Preset(24_000, 5, 105),
 }
 
 _QUICK_SETTINGS = 400

@@ -63,7 +63,7 @@ def test_the_command_states_the_cost_before_any_run(tmp_path, full, monkeypatch)
     folder = str(full["mnist_folder"])
     options = ["--preset", "medium", "--mnist", folder, "--fashion", folder, "--jobs", "1"]
     done = CliRunner().invoke(app, ["study", *options, "--out", str(tmp_path)])
-    assert f"600 runs to do in {tmp_path}: about 2 hours on 1 core" in done.output
+    assert f"600 runs to do in {tmp_path}: about 108 minutes on 1 core" in done.output
 
 
 def test_download_fills_in_the_folders_not_named(tmp_path, full, monkeypatch):
