@@ -144,10 +144,9 @@ def sizes(folders, options):
     images, labels = full(folders["fashion"]).train
     rows = []
     for n in (20_000, 200_000):
-        data = (
-            np.resize(images, (n, 28, 28)),
-            flip_labels(np.resize(labels, n), 0.3, random_state=1),
-        )
+        many = np.resize(images, (n, 28, 28))
+        many[:, 0, 0] = np.arange(n) // len(images)  # exact copies would count once
+        data = many, flip_labels(np.resize(labels, n), 0.3, random_state=1)
         seconds, peak_mb, _ = measure(lambda data=data: LabelAuditor().fit(*data), repeats=1)
         rows.append({"images": n, "seconds": seconds, "peak_mb": peak_mb})
     show("LabelAuditor, one thread", rows)
