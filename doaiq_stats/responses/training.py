@@ -189,7 +189,7 @@ def _draw_weights(network: Network, rng: torch.Generator) -> None:
                 variance = network.first_variance(layer, inputs.numel())
                 values.normal_(std=math.sqrt(variance), generator=rng)
             if not declared.is_contiguous():  # the layer has chosen its layout
-                values = torch.empty_like(declared, device=rng.device).copy_(values)
+                values = values.new_empty_strided(declared.shape, declared.stride()).copy_(values)
             elif values.ndim == 4:  # convolution and pooling are faster in this layout
                 values = values.to(memory_format=torch.channels_last)
             setattr(layer, name, nn.Parameter(values))

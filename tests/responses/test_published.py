@@ -70,6 +70,14 @@ def test_finds_wrong_labels_at_a_high_weight_ratio(samples):
     assert np.mean(found.flagged == (noisy != labels)) > 0.8
 
 
+def test_torchs_default_type_does_not_reach_the_weights(few):
+    torch.set_default_dtype(torch.float64)
+    try:
+        assert {weight.dtype for weight in untrained(few).parameters()} == {torch.float32}
+    finally:
+        torch.set_default_dtype(torch.float32)
+
+
 def test_divergence_is_an_error(few):
     network = PublishedVAE(Shape(28, 28), 10, 1)
     train(network, *few, Schedule(4, 8, 1e6), device="cpu", random_state=1)
