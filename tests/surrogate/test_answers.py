@@ -142,6 +142,8 @@ def test_validation_shows_what_row_splits_hide(space, array):
     )
     assert set(table.index.levels[0]) == {"additive GP", "linear", "quadratic"}
     assert (table.runs.drop("settings", level="new") == len(array)).all()
+    # Three folds may each empty 28% of the 360 cells, which have two runs each.
+    assert (table.runs.xs("settings", level="new") == 3 * 100 * 2).all()
 
 
 def test_every_answer_prints_and_plots(gp):

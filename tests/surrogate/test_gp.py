@@ -81,6 +81,8 @@ def test_bounds_keep_intervals_inside():
     assert (
         (table.run_lower > 0) & (table.run_upper <= 1) & (table.mean_lower < table["mean"])
     ).all()
+    inside = dq.AdditiveGP(bounds=(0, 1)).fit(x, accuracy.clip(max=0.99)).predict_interval(x)
+    assert (inside.upper < 1).all()  # only a bound that some run lies on can be reached
     assert rmse(table["mean"][5:], (0.6 + 0.399 * x.x**0.3)[5:]) < 0.03
     with pytest.raises(dq.InputError, match="must lie from 0 to 1"):
         dq.AdditiveGP(bounds=(0, 1)).fit(x, 100 * accuracy)
