@@ -125,7 +125,8 @@ def test_a_paired_study_compares_detectors_and_records_failures(tmp_path):
     design = dq.cross_array(
         {"detector": list(detectors)}, pd.DataFrame(SETTINGS | {"mislabel_rate": [0.3, 0]})
     )
-    study = dq.Study(tmp_path, space, design, small(detector=detectors), paired="detector")
+    response = small(detector=detectors, total=1000)
+    study = dq.Study(tmp_path, space, design, response, paired="detector", random_state=1)
     runs = study.run(jobs=1)
     assert runs.status.tolist() == ["ok", "failed"] * 2
     assert "mislabel_rate must lie between" in runs.error[1]
