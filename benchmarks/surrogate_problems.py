@@ -153,6 +153,13 @@ def hard_problems(seed: int) -> Iterator[Problem]:
         return smooth(x) + rough(x[:, 3:]) / 2
 
     yield problem("rough 40 x 20 array", np.hstack(blocks), rng.random((500, 5)), both, 0.03)
+    x = qmc.LatinHypercube(3, seed=rng).random(60)
+    brink = rng.uniform(*np.sort(x[:, 0] + x[:, 1])[-2:])
+
+    def with_cliff(x):
+        return mean(x) - 10 * (x[:, 0] + x[:, 1] > brink)
+
+    yield problem("60 runs, one past a cliff", x, rng.random((500, 3)), with_cliff, 0.1)
 
 
 def simulated_problem(folder: Path, name: str) -> Problem:

@@ -106,6 +106,14 @@ def held_at(fit: AdditiveGP, training: Training, model: Model, theta: Floats) ->
     return held
 
 
+def gaussian_part(fit: AdditiveGP) -> AdditiveGP:
+    """A copy of the fit without its outliers, which are no part of the Gaussian process."""
+    part, usual = copy(fit), np.delete(np.arange(len(fit.y_)), fit.surface_.outlying_runs)
+    part.X_, part.y_ = fit.X_.iloc[usual], fit.y_.iloc[usual]
+    part.surface_ = replace(fit.surface_, outliers=None)
+    return part
+
+
 def on_sample(fit: AdditiveGP, most_runs: int) -> AdditiveGP:
     """The fit's model on a sample of its runs, which keeps replicates and any cross array."""
     surface, training = fit.surface_, fit.surface_.training

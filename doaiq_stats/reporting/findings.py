@@ -32,9 +32,9 @@ def response_findings(runs: pd.DataFrame, answers: Answers, baseline: str | None
         )
     if missing:
         lines[0] += f" It is missing in {missing:,} further runs, which are left out."
-    if len(outliers := answers.gp.outliers_):
-        lines.append(outlier_note(outliers))
-    if (modelled := len(answers.gp.y_) + len(outliers)) < len(runs):
+    if len(answers.gp.outliers_):
+        lines.append(outlier_note(answers.gp))
+    if (modelled := len(answers.gp.y_)) < len(runs):
         lines[0] += f" What follows is from a random {modelled:,} of the {len(runs):,} runs."
     if not answers.predictive:
         return [

@@ -1,6 +1,7 @@
 """A fitted surrogate's hyperparameters and story, in the user's terms."""
 
 from itertools import combinations
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -112,14 +113,26 @@ def sentences(surface: Surface, story: Story, *, inferred: bool) -> list[str]:
     return [*notes, f"The optimiser {ending} after {story.steps} steps."]
 
 
-def outlier_note(outliers: pd.DataFrame) -> str:
-    """Which runs were set aside; the response is the last column."""
-    values = ", ".join(map(format_number, outliers.iloc[:, -1]))
-    return (
-        f"Row {listing(outliers.index)} (response {values}) lies far from what the other runs "
-        "predict, and is set aside: results describe the others, with wider intervals near it. "
-        "Run it again or, to fit it, use AdditiveGP(keep_outliers=True)."
-    )
+def outlier_note(gp: Any) -> str:
+    """Which runs of a fit are modelled apart, and what is made of them."""
+    outliers = gp.surface_.outliers
+    responses, chances = gp.y_.iloc[outliers.runs], outliers.chances
+    notes = [
+        f"Row {listing([row])} (response {format_number(value)}) lies far from what the other runs "
+        f"predict. {_verdict(chance)}."
+        for (row, value), chance in zip(responses.items(), chances, strict=True)
+    ]
+    if any(chances):
+        notes.append("Results nearby allow for both; a second run there would settle it.")
+    return " ".join(notes)
+
+
+def _verdict(chance: float) -> str:
+    if not chance:
+        return "Its replicates contradict it, so it is taken as a fault"
+    if chance > 0.5:
+        return "By its place, it is more likely on a cliff or a peak than a fault"
+    return "By its place, it is more likely a fault than on a cliff or a peak"
 
 
 def _inferences(space: Space) -> str:

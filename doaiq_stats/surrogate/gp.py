@@ -54,8 +54,9 @@ class AdditiveGP(RegressorMixin, Estimator):
     calibrate
         False gives the model's own intervals, which are too narrow at new settings.
     keep_outliers
-        By default, the calibrated "auto" model sets aside the few runs that lie far from what all
-        the others predict, warns, and lists them in `outliers_`. True fits every run.
+        By default, the calibrated "auto" model takes the few runs that lie far from what all the
+        others predict as possible faults, cliffs or peaks, warns, and lists them in `outliers_`.
+        True bends the smooth surface to reach them.
     algebra
         "dense" or "kronecker" overrides the choice of linear algebra.
 
@@ -102,19 +103,20 @@ class AdditiveGP(RegressorMixin, Estimator):
             calibrated=self.calibrate,
         )
         if self.model == "auto" and self.calibrate and not self.keep_outliers:
-            fitted, kept = fit_screened(fit, unit, response)
+            fitted = fit_screened(fit, unit, response)
         else:
-            fitted, kept = fit(unit, response), np.ones(len(table), dtype=bool)
+            fitted = fit(unit, response)
         self.surface_, self.story_ = fitted.surface, fitted.story
-        self.space_, self.X_, self.y_ = space, table[kept], response[kept]
-        self.outliers_ = pd.concat([table[~kept], response[~kept]], axis=1)
-        if len(self.outliers_):
-            warnings.warn(description.outlier_note(self.outliers_), OutlierWarning, stacklevel=2)
+        self.space_, self.X_, self.y_ = space, table, response
+        odd = self.surface_.outlying_runs
+        self.outliers_ = pd.concat([table.iloc[odd], response.iloc[odd]], axis=1)
+        if odd:
+            warnings.warn(description.outlier_note(self), OutlierWarning, stacklevel=2)
         self.feature_names_in_ = np.array(table.columns, dtype=object)
         self.n_features_in_ = table.shape[1]
         self.converged_ = self.story_.converged
         # Of the response itself or, with bounds, of its logit.
-        scaling = len(self.y_) * np.log(self.surface_.link.scale)
+        scaling = (len(table) - len(odd)) * np.log(self.surface_.link.scale)
         self.log_likelihood_ = float(self.surface_.posterior.log_likelihood - scaling)
         return self
 
@@ -272,7 +274,7 @@ class AdditiveGP(RegressorMixin, Estimator):
     def notes(self) -> list[str]:
         notes = description.sentences(self._surface, self.story_, inferred=self.space is None)
         if len(self.outliers_):
-            notes.insert(1, description.outlier_note(self.outliers_))
+            notes.insert(1, description.outlier_note(self))
         return [*notes, f"Log-likelihood: {self.log_likelihood_:.2f}."]
 
     def plot(self) -> "Figure":

@@ -89,7 +89,7 @@ def cross_validate(
     }
     units, remarks = _units(space, table, novelties, folds)
     if len(gp.outliers_):
-        remarks.append(f"Row {listing(gp.outliers_.index)}, set aside by the fit, is left out.")
+        remarks.append(f"Row {listing(gp.outliers_.index)}, an outlier, counts like any other.")
     if gp.surface_.training.kronecker:
         remarks += _spare_the_array(units, gp.surface_.training, folds, seed)
     parts, unfit = [], set()

@@ -12,10 +12,11 @@ from doaiq_stats._core.arrays import Floats
 from doaiq_stats.surrogate.inputs import Points
 from doaiq_stats.surrogate.kernel import Component
 from doaiq_stats.surrogate.moves import BATCHES
+from doaiq_stats.surrogate.outliers import SCENARIOS
 from doaiq_stats.surrogate.surface import Surface
 from doaiq_stats.surrogate.tensors import contract
 
-DRAWS = 100
+DRAWS = SCENARIOS  # so that each scenario for the outliers has its turn
 
 _FEATURES = 512  # for each component
 _FAST = np.float32  # enough for a draw from the prior, and far quicker in the cosine
@@ -69,8 +70,6 @@ class Paths:
         tilts = rng.standard_normal((BATCHES, 1 + DRAWS)) * (np.arange(1 + DRAWS) > 0)
         tilts = (tilts - tilts.mean(axis=0)) / np.sqrt(BATCHES * (BATCHES - 1))
         self._batch_weights = 1 / BATCHES + tilts
-        if surface.outliers:
-            self._spikes = rng.standard_normal((len(surface.outliers.errors), DRAWS))
 
     def _by_block(self, blocks: list[Points]) -> list[Floats]:
         """The components' features are independent, so they add and multiply as covariances do."""
@@ -89,10 +88,12 @@ class Paths:
             prior = self._prior(self._by_block([points] * len(cross)))
             error = prior - self._constants - kriged[:, 1:]
             error = np.sqrt(surface.calibration.scale) * np.column_stack([0 * error[:, 0], error])
-            if surface.outliers:
-                error[:, 1:] += surface.outliers.loadings(surface.posterior, points) @ self._spikes
             latent = surface.posterior.constant + kriged[:, :1] + error
-            parts.append(surface.link.expected(latent, surface.posterior.noise(points)[:, None]))
+            noise = surface.posterior.noise(points)
+            if surface.outliers:
+                latent[:, 1:] += surface.outliers.steps(points)
+            draws = surface.link.expected(latent[:, 1:], noise[:, None])
+            parts.append(np.column_stack([surface.expected(points, latent[:, 0], noise), draws]))
         return np.concatenate(parts)
 
     def averages(self, backgrounds: list[Floats]) -> Floats:

@@ -1,4 +1,4 @@
-"""Fit without the few runs that lie far from what all the others predict, if there are any."""
+"""Find the few runs that lie far from what all the others predict, and model them apart."""
 
 from collections.abc import Callable
 from dataclasses import replace
@@ -8,19 +8,19 @@ import pandas as pd
 
 from doaiq_stats._core.arrays import Bools, Floats, Ints
 from doaiq_stats.surrogate.fitting import Fit
-from doaiq_stats.surrogate.outliers import Outliers, left_out_errors
+from doaiq_stats.surrogate.likelihood import Likelihood
+from doaiq_stats.surrogate.outliers import Outliers
 
 _LEAST_RUNS_PER_OUTLIER = 12
+_MOST_OUTLIERS = 12
 # A run's error in its own standard deviations, and in those of the response. The first pair is
 # under a fit that the run has spoilt; the second under the calibrated fit without it.
 _SUSPECT, _GROSS = (3.0, 1.5), (6.0, 2.0)
 _GAP = 2.5  # how many times the worst of the other runs' errors an outlier's must be
+_ROUNDING = 1e-12
 
 
-def fit_screened(
-    fit: Callable[[Floats, pd.Series], Fit], unit: Floats, y: pd.Series
-) -> tuple[Fit, Bools]:
-    """The fit, and which runs it has used."""
+def fit_screened(fit: Callable[[Floats, pd.Series], Fit], unit: Floats, y: pd.Series) -> Fit:
     whole, values = fit(unit, y), y.to_numpy()
     suspects = _suspects(whole, values)
     while len(suspects):
@@ -30,10 +30,20 @@ def fit_screened(
         rest = fit(unit[kept], y[kept])
         surface, odd = rest.surface, rest.surface.link.forward(values[suspects])
         if (gross := _are_gross(rest, values[kept], unit[suspects], odd)).all():
-            found = Outliers.beside(surface.posterior, surface.training, unit[suspects], odd)
-            return rest._replace(surface=replace(surface, outliers=found)), kept
+            training, settings = surface.training, unit[suspects]
+            errors = odd - surface.latent(settings)[0]
+            found = Outliers.among(training.inputs, training.points, suspects, settings, errors)
+            return rest._replace(surface=replace(surface, outliers=found))
         suspects = suspects[gross]
-    return whole, np.ones(len(y), dtype=bool)
+    return whole
+
+
+def left_out_errors(fitted: Likelihood, cell: Ints, y: Floats) -> tuple[Floats, Floats]:
+    """Each run's error were it left out, and that in its own standard deviations."""
+    count, noise = fitted.cells.count[cell], fitted.noise[cell]
+    residual = y - fitted.cells.mean[cell] + noise / count * fitted.alpha[cell]
+    freedom = np.maximum((count - 1 + fitted.solver.freedom()[cell]) / count, _ROUNDING)
+    return abs(residual) / freedom, abs(residual) / np.sqrt(noise * freedom)
 
 
 def _errors(fit: Fit, y: Floats) -> tuple[Floats, Floats]:
@@ -52,7 +62,7 @@ def _suspects(fit: Fit, y: Floats) -> Ints:
     if not training.inputs.numeric:  # one odd combination of levels is an interaction
         suspect &= training.collapsed.count[setting] > 2
     suspect &= np.bincount(setting, suspect)[setting] == 1  # two at one setting confirm each other
-    most = min(len(y) // _LEAST_RUNS_PER_OUTLIER, 3 + len(y) // 1000)
+    most = min(len(y) // _LEAST_RUNS_PER_OUTLIER, 3 + len(y) // 1000, _MOST_OUTLIERS)
     found = np.flatnonzero(suspect)
     found = found[np.argsort(-surprise[found])[:most]]
     for codes in training.points.codes.T:  # nor is a level with few runs an outlier

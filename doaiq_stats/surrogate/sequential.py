@@ -67,10 +67,11 @@ def _choose_batch(surface: Surface, pool: Floats, count: int, sign: int) -> Ints
     """
     posterior, points = surface.posterior, surface.training.inputs.points(pool)
     covariance = surface.calibration.scale * posterior.covariance(points)
-    if surface.outliers:
-        loadings = surface.outliers.loadings(posterior, points)
-        covariance += loadings @ loadings.T
     noise, mean = posterior.noise(points), sign * posterior.mean(points)
+    if surface.outliers:
+        steps = surface.outliers.steps(points)
+        mean += sign * steps.mean(axis=1)
+        covariance += np.cov(steps)
     best = (sign * posterior.mean(surface.training.points)).max() if sign else 0.0
     chosen: list[int] = []
     for _ in range(count):

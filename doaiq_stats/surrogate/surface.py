@@ -7,6 +7,7 @@ import numpy as np
 from doaiq_stats._core.arrays import Floats
 from doaiq_stats.design import Space
 from doaiq_stats.surrogate.calibration import Calibration
+from doaiq_stats.surrogate.inputs import Points
 from doaiq_stats.surrogate.layout import Cells
 from doaiq_stats.surrogate.link import Link
 from doaiq_stats.surrogate.moves import draw_settings
@@ -30,6 +31,10 @@ class Surface:
     def space(self) -> Space:
         return self.training.inputs.space
 
+    @property
+    def outlying_runs(self) -> list[int]:
+        return sorted(self.outliers.runs) if self.outliers else []
+
     def draw(self, count: int, rng: np.random.Generator) -> Floats:
         """Uniform settings at which the surface can be evaluated."""
         return draw_settings(self.training, count, rng)
@@ -52,18 +57,26 @@ class Surface:
         mean, variance = self.posterior.mean_and_variance(points)
         return mean, self.calibration.scale * variance, self.posterior.noise(points)
 
+    def expected(self, points: Points, latent: Floats, variance: Floats) -> Floats:
+        """The mean response, given the smooth latent surface and the variance about it."""
+        smooth = self.link.expected(latent, variance)
+        if self.outliers is None:
+            return smooth
+        chance, step = self.outliers.chance_and_step(points)
+        return smooth + chance * (self.link.expected(latent + step, variance) - smooth)
+
     def estimate(self, unit: Floats) -> Floats:
         """The expected response if the latent surface were known. It needs no kriging variance."""
         points = self.training.inputs.points(unit)
         noise = self.posterior.noise(points) if self.link.bounds else np.zeros(1)
-        return self.link.expected(self.posterior.mean(points), noise)
+        return self.expected(points, self.posterior.mean(points), noise)
 
     def mean(self, unit: Floats) -> Floats:
         """The expected response."""
         if self.link.bounds is None:
             return self.estimate(unit)
         mean, variance, noise = self.latent(unit)
-        return self.link.expected(mean, variance + noise)
+        return self.expected(self.training.inputs.points(unit), mean, variance + noise)
 
     @property
     def _noise_may_be_misfit(self) -> bool:
@@ -73,19 +86,24 @@ class Surface:
 
     def describe(self, unit: Floats, level: float) -> dict[str, Floats]:
         """The expected response, its standard error, and intervals for it and for a new run."""
+        points = self.training.inputs.points(unit)
         mean, variance, noise = self.latent(unit)
-        expected = self.link.expected(mean, variance + noise)
+        expected = self.expected(points, mean, variance + noise)
         variance += self.calibration.noise_doubt * noise
+        se, ends = self.link.surface_sd(mean, variance, noise), np.array([mean, mean])
         if self.outliers:
-            points = self.training.inputs.points(unit)
-            variance += (self.outliers.loadings(self.posterior, points) ** 2).sum(axis=1)
+            chance, step = self.outliers.chance_and_step(points)
+            jump = self.link.expected(mean + step, noise) - self.link.expected(mean, noise)
+            se = np.hypot(se, np.sqrt(chance * (1 - chance)) * jump)
+            # An interval reaches a feature that is too likely for one tail to hold.
+            ends = np.sort([mean, mean + step * (chance > (1 - level) / 2)], axis=0)
         reach = self.calibration.multiplier(level) * np.array([[-1], [1]])
         misfit = noise if self._noise_may_be_misfit else 0.0
-        of_mean = self.link.expected(mean + reach * np.sqrt(variance + misfit), noise)
-        of_run = self.link.as_run(mean + reach * np.sqrt(variance + noise))
+        of_mean = self.link.expected(ends + reach * np.sqrt(variance + misfit), noise)
+        of_run = self.link.as_run(ends + reach * np.sqrt(variance + noise))
         return {
             "mean": expected,
-            "se": self.link.surface_sd(mean, variance, noise),
+            "se": se,
             "mean_lower": of_mean[0],
             "mean_upper": of_mean[1],
             "run_lower": of_run[0],

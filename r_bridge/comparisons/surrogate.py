@@ -30,6 +30,9 @@ def compare(fit: AdditiveGP, data: Any = None, *, most_runs: int = 2_000) -> Com
     if whole_number(most_runs, "most_runs", least=50) > MOST_RUNS:
         raise TooLargeError(f"most_runs may be at most {MOST_RUNS:,}; got {most_runs:,}.")
     new, remarks = new_settings(fit, data), []
+    if len(fit.outliers_):
+        fit = kriging.gaussian_part(fit)
+        remarks.append("Both sides leave out the outliers, which the fit models apart.")
     if len(fit.y_) > most_runs:
         everything, fit = len(fit.y_), kriging.on_sample(fit, most_runs)
         remarks.append(

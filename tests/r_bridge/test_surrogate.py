@@ -123,6 +123,15 @@ def test_identical_noise_free_replicates_agree():
     assert "replicates are identical" in comparison.summary()
 
 
+def test_the_smooth_part_of_a_fit_with_an_outlier_agrees():
+    x = pd.DataFrame({"x": np.linspace(0, 1, 60)})
+    with pytest.warns(dq.OutlierWarning):
+        fit = dq.AdditiveGP().fit(x, np.random.default_rng(0).normal(x.x, 0.02) + 9 * (x.x == 1))
+    comparison = r_bridge.compare(fit, x)
+    assert comparison.agrees, comparison
+    assert "leave out the outliers" in comparison.summary()
+
+
 def test_awkward_names_are_data(awkward_name):
     rng = np.random.default_rng(0)
     runs = pd.DataFrame({awkward_name: rng.random(12), "kind": [awkward_name, "b"] * 6})

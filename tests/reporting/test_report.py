@@ -187,7 +187,7 @@ def test_a_series_and_a_table_indexed_by_its_own_column_are_reported(tmp_path):
     assert (page.count("<td>large</td>"), page.count("<td>93</td>")) == (3, 2)
 
 
-def test_the_findings_name_a_run_that_was_set_aside():
+def test_the_findings_name_an_outlier():
     runs = pd.DataFrame({"x": np.linspace(0, 1, 60)})
     runs["score"] = np.random.default_rng(0).normal(runs.x, 0.02) + 9 * (runs.index == 30)
     with pytest.warns(dq.OutlierWarning):

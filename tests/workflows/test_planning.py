@@ -41,6 +41,12 @@ def test_an_adaptive_study_resumes_on_the_same_path(tmp_path, response):
     whole = dq.run_adaptively(study("whole"), "response", budget=35, batch=10, jobs=1)
     assert whole.tidy().runs.tolist() == [10, 20, 30, 35]
     assert whole.tidy().rmse.iloc[-1] < 0.6 * whole.tidy().rmse[0]
+    new, first = SPACE.sample(500, random_state=1), study("whole").successes()[:10]
+    before, after = (
+        np.sqrt(np.mean((gp.predict_table(new)["mean"] - np.sin(6 * new.a) * new.b) ** 2))
+        for gp in (dq.AdditiveGP(SPACE).fit(first, "response"), whole.gp)
+    )
+    assert after < 0.5 * before
     dq.run_adaptively(study("stopped"), "response", budget=20, batch=10, jobs=1)
     dq.run_adaptively(study("stopped"), "response", budget=35, batch=10, jobs=1)
     pd.testing.assert_frame_equal(study("stopped").results(), study("whole").results())
