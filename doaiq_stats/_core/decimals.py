@@ -3,23 +3,32 @@
 import re
 from collections.abc import Mapping, Sequence
 
-from doaiq_stats._core.cells import OTHER_MARK, is_number
+from doaiq_stats._core.cells import MISSING, OTHER_MARK, is_number
 from doaiq_stats._core.errors import InputError
 
-_SAMPLE = 200
 _ONE_GROUP = re.compile(r"[+\-\u2212]?[1-9]\d{0,2}[.,]\d{3}%?")  # 1,234 and 1.234 read two ways
-_LIST = re.compile(r"[1-9]\d{0,3}(?:[, ][1-9]\d{0,3})+")
+_PLAIN_LIST = re.compile(r"(?!\d+,\d+$|\d{1,3}(?:,\d{3})+$)\d+(?:, ?\d+)+")  # 1,2,3 or 1, 2
+_SIZES = re.compile(r"[1-9]\d{0,3}(?:[, ][1-9]\d{0,3})+")
 _POWERS = {2**power for power in range(3, 13)}
 
 Samples = Mapping[str, Sequence[str]]
 
 
+def _sample(cells: Sequence[str], most: int) -> Sequence[str]:
+    return cells[:: 1 + len(cells) // most]
+
+
 def marked_numbers(cells: Sequence[str]) -> list[str]:
-    """A sample of the numbers with a point, a comma or a space, however rare each kind is."""
+    """A sample of the numbers with a point, a comma or a space, however rare each kind is.
+
+    A column that is mostly words has none: its '1,5' is a label, and shows nothing.
+    """
+    present = [cell for cell in _sample(cells, 20) if cell not in MISSING]
+    if 2 * sum(map(is_number, present)) < len(present):
+        return []
     sample: list[str] = []
     for mark in filter("".join(cells).__contains__, "., "):
-        marked = [cell for cell in cells if mark in cell]
-        sample += filter(is_number, marked[:: 1 + len(marked) // _SAMPLE])
+        sample += filter(is_number, _sample([cell for cell in cells if mark in cell], 200))
     return sample
 
 
@@ -38,7 +47,7 @@ def decimal_mark(samples: Samples, *, semicolons: bool) -> str:
                 else:
                     (doubt if _ONE_GROUP.fullmatch(cell) else proof).setdefault(last, (name, cell))
     mark = "." if "." in proof else "," if proof or semicolons else "."
-    _refuse_sizes(samples, mark)
+    _refuse_lists(samples, mark)
     if len(proof) == 2:
         point, comma = ("{1!r} in column {0!r}".format(*proof[each]) for each in ".,")
         raise InputError(
@@ -55,19 +64,28 @@ def decimal_mark(samples: Samples, *, semicolons: bool) -> str:
     return mark
 
 
-def _like_sizes(cell: str, mark: str) -> bool:
-    """Whether a number could as well list round sizes, such as a network's layers."""
-    if not _LIST.fullmatch(cell):
+def _like_sizes(cells: Sequence[str], mark: str) -> bool:
+    """Whether a column's numbers could as well list sizes, such as a network's layers.
+
+    All must have that form, and half be powers of two or most be round.
+    """
+    if not (cells and all(map(_SIZES.fullmatch, cells))):
         return False
-    sizes = [int(size) for size in re.split("[, ]", cell)]
-    if mark == ",":
-        return _POWERS.issuperset(sizes)
-    return _POWERS.issuperset(sizes[1:]) or all(size % 16 == 0 or size % 10 == 0 for size in sizes)
+    lists = {tuple(map(int, re.split("[, ]", cell))) for cell in cells}
+    start = 1 if mark == "." else 0  # 3,256 is a rare number of thousands; 3,8 is a usual decimal
+    powers = {sizes for sizes in lists if _POWERS.issuperset(sizes[start:])}
+    rounded = {sizes for sizes in lists if all(size % 16 == 0 or size % 10 == 0 for size in sizes)}
+    return 2 * len(powers) >= len(lists) or 2 * len(powers | rounded) > len(lists)
 
 
-def _refuse_sizes(samples: Samples, mark: str) -> None:
+def _refuse_lists(samples: Samples, mark: str) -> None:
     for name, cells in samples.items():
-        if cells and all(_like_sizes(cell, mark) for cell in cells):
+        if listed := next(filter(_PLAIN_LIST.fullmatch, cells), None):
+            raise InputError(
+                f"Column {name!r} has {listed!r}, which looks like a list and not a number. "
+                f"Correct it or, if the column holds labels, pass text=[{name!r}]."
+            )
+        if _like_sizes(cells, mark):
             raise InputError(
                 f"Column {name!r} has {cells[0]!r}, which may be one number or a list of sizes. "
                 f"Pass text=[{name!r}] to keep labels or, for numbers, the file's decimal mark: "

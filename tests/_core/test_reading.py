@@ -145,8 +145,41 @@ def test_a_mark_with_two_meanings_is_refused_with_the_option_that_settles_it(
 
 
 @pytest.mark.parametrize(
+    ("separator", "other"), [(",", "1"), (",", "0.5"), (";", "1"), (";", "0,5"), (";", "0.5")]
+)
+@pytest.mark.parametrize(
+    ("cells", "message"),
+    [
+        (["64,32", "1,100", "128,64,32"], "'128,64,32', which looks like a list"),
+        (["1,2", "1,3", "1,2,3"], "'1,2,3', which looks like a list"),
+        (["7, 3", "5"], "'7, 3', which looks like a list"),
+        (["64,32", "1,100"], "list of sizes"),
+        (["1,100", "64,128"], "list of sizes"),
+        (["100,50", "200,100", "50"], "list of sizes"),
+        (["64,32", "128,64", "24,12"], "list of sizes"),
+        (["100,100", "200,200,200", "1,100"], "list of sizes"),
+    ],
+)
+def test_a_column_of_lists_is_never_read_as_numbers(tmp_path, separator, other, cells, message):
+    content = f"x{separator}y\n" + "".join(f'"{cell}"{separator}{other}\n' for cell in cells)
+    with pytest.raises(dq.InputError, match=f"Column 'x'.*{message}.*text="):
+        read(tmp_path, content)
+    assert read(tmp_path, content, text="x").x.tolist() == cells
+
+
+def test_a_label_among_words_does_not_set_the_decimal_mark(tmp_path):
+    content = 'net,y\n"1,5",{}\nwide,2\ndeep,3\n'
+    table = read(tmp_path, content.format("0.5"))
+    assert table.to_dict("list") == {"net": ["1,5", "wide", "deep"], "y": [0.5, 2, 3]}
+    with pytest.raises(dq.InputError, match="'1,100' the comma may mark decimals or thousands"):
+        read(tmp_path, content.format('"1,100"'))
+
+
+@pytest.mark.parametrize(
     ("content", "values"),
     [
+        ("x;y\n10,50;1\n12,75;2\n", [10.5, 12.75]),
+        ("x;y\n64,32;1\n12,75;2\n3,8;3\n", [64.32, 12.75, 3.8]),
         ('x,y\n"1,250",0.5\n"2,500",0.7\n', [1250, 2500]),
         ('x,y\n"64,128",0.5\n"12,050",0.7\n', [64128, 12050]),
         ('x,y\n"64,128",1\n"1,000.5",2\n', [64128, 1000.5]),
