@@ -106,7 +106,7 @@ def scipy_bootstrap(table):
 def resampling():
     rng, records = np.random.default_rng(0), []
     for rows, units in [(300, 30), (2_000, 100), (10_000, 1_000), (100_000, 3_000)]:
-        table, repeats = grouped(rows, units, rng), 5 if rows < 1e4 else 1
+        table, repeats = grouped(rows, units, rng), 5 if rows < 1e5 else 1
         ours = measure(partial(bootstrap, table, mean, unit="unit"), repeats=repeats)
         peer = measure(partial(scipy_bootstrap, table), repeats=repeats)
         alone = {"statistic alone s": timeit(partial(mean, table), number=DRAWS)}

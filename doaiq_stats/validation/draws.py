@@ -28,7 +28,7 @@ class _Families:
     def of(
         self, groups: Ints, rng: np.random.Generator | None = None, *, knife: bool = False
     ) -> tuple[Ints, Ints]:
-        """All members of the groups, or with `rng` a resample of them; and each group's size.
+        """The groups' places in `members`, or with `rng` a resample of them; and their sizes.
 
         The bootknife first sets one member of each group aside, which restores the
         1/n of the variance that an ordinary resample loses: half of it, for two replicates.
@@ -36,12 +36,12 @@ class _Families:
         sizes = self.sizes[groups]
         if rng is None:
             shift = np.repeat(self.starts[groups] - sizes.cumsum() + sizes, sizes)
-            return self.members[shift + np.arange(len(shift))], sizes
+            return shift + np.arange(len(shift)), sizes
         pool = np.repeat(sizes, sizes) - knife
         picks = (rng.random(len(pool)) * pool).astype(np.int64)
         if knife:
             picks += picks >= np.repeat((rng.random(len(sizes)) * sizes).astype(np.int64), sizes)
-        return self.members[np.repeat(self.starts[groups], sizes) + picks], sizes
+        return np.repeat(self.starts[groups], sizes) + picks, sizes
 
 
 class Sampler(ABC):
@@ -82,7 +82,6 @@ class Resampler(Sampler):
         super().__init__(data, units)
         self.id_columns = id_columns if relabel else []
         self.stages, self.knife = stages, knife
-        self._rows = data.reset_index(drop=True)
         self.levels = [units.codes]
         inner = [Factor.of(data, [column]) for column in id_columns[1:]]
         if stages > len(id_columns) > 0:
@@ -93,6 +92,8 @@ class Resampler(Sampler):
             self.families.append(_Families(level.per_level(self.levels[-1])))
             self.levels.append(level.codes)
         self.families.append(_Families(self.levels[-1]))
+        # With its rows side by side, a unit is quicker to copy.
+        self._rows = data.take(self.families[-1].members).reset_index(drop=True)
 
     def draws(self, count: int, rng: np.random.Generator) -> Iterator[tuple[Any, ...]]:
         # The resamples are built end to end as one table, since pandas is slow to call.
@@ -100,9 +101,10 @@ class Resampler(Sampler):
         drawn, edges = np.tile(np.arange(strata), count), np.arange(count + 1) * strata
         ids: list[Ints] = []
         for stage, families in enumerate(self.families):
-            drawn, sizes = families.of(
+            places, sizes = families.of(
                 drawn, rng if stage < self.stages else None, knife=self.knife and stage == 0
             )
+            drawn = places if families is self.families[-1] else families.members[places]
             edges = np.append(0, sizes.cumsum())[edges]
             ids = [np.repeat(outer, sizes) for outer in ids]
             if stage < len(self.id_columns):
@@ -112,7 +114,8 @@ class Resampler(Sampler):
             resample = table.iloc[start:end]
             if _VIEWS_WARN:
                 resample = resample.copy(deep=False)
-            resample.index = pd.RangeIndex(end - start)  # reset_index would cost twice the slice
+            # reset_index would cost twice the slice, and RangeIndex's constructor a third of it.
+            resample.index = pd.RangeIndex.from_range(range(end - start))
             yield (resample,)
 
     def _renamed(self, table: pd.DataFrame, ids: list[Ints]) -> pd.DataFrame:
@@ -123,7 +126,7 @@ class Resampler(Sampler):
     def under_other_ids(self) -> pd.DataFrame:
         """The data with ids in the same order, but of other values and spacing."""
         ids = [(codes + 2) ** 2 for codes in self.levels[: len(self.id_columns)]]
-        return self._renamed(self._rows.copy(), ids)
+        return self._renamed(self.data.reset_index(drop=True), ids)
 
 
 class Reweighter(Sampler):
