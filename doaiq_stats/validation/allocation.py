@@ -27,7 +27,7 @@ def deal_folds(strata: Ints, folds: int, rng: np.random.Generator | None) -> Int
 
 
 def _largest_remainders(exact: Floats, least: Ints) -> Ints:
-    """Round each row up from `least`, keeping its sum. Ties favour the later part."""
+    """Round each row up from `least`, keeping its sum. Of equal floats, the later part wins."""
     spare = np.rint(exact.sum(axis=-1, keepdims=True)) - least.sum(axis=-1, keepdims=True)
     rank = np.argsort(np.argsort(exact - least, axis=-1, kind="stable"), axis=-1)
     return least + (rank >= exact.shape[-1] - spare)
