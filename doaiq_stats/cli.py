@@ -1,6 +1,9 @@
 """The `doaiq` command. Each command imports what it needs, so that `--help` is instant."""
 
-from contextlib import AbstractContextManager, nullcontext
+import atexit
+import gc
+from collections.abc import Iterator
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
@@ -17,6 +20,17 @@ app = typer.Typer(
 
 Folder = Annotated[Path, typer.Argument(help="The study's folder.", metavar="DIR")]
 TableFile = Annotated[Path, typer.Argument(help="A CSV, TSV or xlsx file.")]
+
+
+@contextmanager
+def _without_garbage_collection() -> Iterator[None]:
+    """Imports and plots make many objects that last, and searching them takes over a second."""
+    gc.disable()
+    atexit.register(gc.freeze)  # or Python searches them again as it ends
+    try:
+        yield
+    finally:
+        gc.enable()
 
 
 @app.command()
@@ -53,7 +67,8 @@ def study(
     with _executor(scheduler) as executor:
         chosen.run(jobs=jobs, executor=executor)
     typer.echo(f"{chosen.notes()[0]} Writing the report.", err=True)
-    typer.echo(report_study(chosen))
+    with _without_garbage_collection():
+        typer.echo(report_study(chosen))
 
 
 def _executor(scheduler: str | None) -> AbstractContextManager[Any]:
@@ -74,6 +89,7 @@ def status(folder: Folder) -> None:
 
 
 @app.command()
+@_without_garbage_collection()
 def report(
     folder: Folder,
     out: Annotated[Path | None, typer.Option(help="DIR/report.html by default.")] = None,
@@ -110,6 +126,7 @@ def import_results(
 
 
 @app.command(context_settings={"allow_extra_args": True})
+@_without_garbage_collection()
 def analyze(
     context: typer.Context,
     file: TableFile,

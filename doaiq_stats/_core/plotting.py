@@ -1,11 +1,13 @@
 """One colour-blind-safe style for every plot. Import it lazily: matplotlib is slow to load."""
 
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
+from functools import lru_cache
 from io import BytesIO
 from typing import Any
 
 import matplotlib as mpl
+from matplotlib.backends.backend_agg import FigureCanvasAgg
 from matplotlib.figure import Figure
 from matplotlib.rcsetup import cycler
 
@@ -25,12 +27,48 @@ _STYLE: dict[Any, Any] = {
 
 
 class _Figure(Figure):
-    """A figure that shows in a notebook, although pyplot does not track it."""
+    """A figure that draws quickly, and shows in a notebook although pyplot does not track it."""
+
+    def draw(self, renderer: Any) -> None:
+        with ExitStack() as stack:
+            for panel in self.axes:
+                if panel.name == "rectilinear":
+                    stack.enter_context(_ticks_remembered(panel.xaxis))
+                    stack.enter_context(_ticks_remembered(panel.yaxis))
+            super().draw(renderer)
 
     def _repr_png_(self) -> bytes:
-        buffer = BytesIO()
-        self.savefig(buffer, format="png")
-        return buffer.getvalue()
+        return png(self, dpi=self.dpi)
+
+
+@contextmanager
+def _ticks_remembered(axis: Any) -> Iterator[None]:
+    """Matplotlib works out an axis's ticks a dozen times a drawing; once for each size will do.
+
+    Should it rename this private method, drawing is slower and otherwise the same.
+    """
+
+    @lru_cache(maxsize=1)
+    def ticks(*size_and_limits: float) -> Any:
+        return type(axis)._update_ticks(axis)
+
+    axis._update_ticks = lambda: ticks(*axis.axes.bbox.size.round(3), *axis.get_view_interval())
+    try:
+        yield
+    finally:
+        del axis._update_ticks
+
+
+def png(figure: Figure, *, dpi: float) -> bytes:
+    """Any figure as a PNG file, drawn once; `savefig` draws one with a layout twice."""
+    buffer, canvas, own_dpi = BytesIO(), figure.canvas, figure.dpi
+    try:
+        figure.set_dpi(dpi)
+        FigureCanvasAgg(figure).print_png(buffer)
+    finally:
+        figure.set_canvas(canvas)
+        figure.set_dpi(own_dpi)
+    return buffer.getvalue()
 
 
 @contextmanager

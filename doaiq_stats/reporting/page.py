@@ -2,7 +2,6 @@
 
 from base64 import b64encode
 from datetime import date
-from io import BytesIO
 from os import PathLike
 from pathlib import Path
 from typing import Any
@@ -13,6 +12,7 @@ from matplotlib.figure import Figure
 
 from doaiq_stats import __version__
 from doaiq_stats._core.errors import InputError
+from doaiq_stats._core.plotting import png
 from doaiq_stats._core.result import Result, html_table
 from doaiq_stats.reporting.sections import Section
 from doaiq_stats.study import Study
@@ -73,6 +73,4 @@ def _sections(result: Any) -> list[Section]:
 
 
 def _png(figure: Figure) -> str:
-    buffer = BytesIO()
-    figure.savefig(buffer, format="png", dpi=144)
-    return b64encode(buffer.getvalue()).decode()
+    return b64encode(png(figure, dpi=144)).decode()

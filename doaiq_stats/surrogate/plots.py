@@ -56,6 +56,14 @@ def _curve(
     label_axis(axis, "x", space, column)
 
 
+def _bars(axis: Any, edges: Any, heights: Any, colour: str, *, gap: float = 0) -> None:
+    """A histogram as one shape, since `hist` takes a millisecond for each bar."""
+    inset = gap / 2 * np.diff(edges)
+    sides = np.column_stack([edges[:-1] + inset, edges[1:] - inset]).repeat(2)
+    outline = np.outer(heights, [0, 1, 1, 0]).ravel()
+    axis.fill_between(sides, outline, color=colour, lw=0, snap=True).sticky_edges.y.append(0)
+
+
 def plot_main_effects(effects: MainEffects) -> Figure:
     space, curves = effects.space, effects.curves
     factors = list(dict.fromkeys(space[column] for column in effects.changes.column))[:_MOST_PANELS]
@@ -150,7 +158,7 @@ def plot_optimum(result: BestSettings) -> Figure:
                 edges = np.linspace(min(factor.lower), max(factor.upper), 21)
             else:
                 edges = factor.from_unit(np.linspace(0, 1, 21))  # type: ignore[attr-defined]
-            axis.hist(draws, edges, weights=np.full(len(draws), 1 / len(draws)), rwidth=0.9)
+            _bars(axis, edges, np.histogram(draws, edges)[0] / len(draws), COLOURS[0], gap=0.1)
             axis.axvline(
                 _places(space, name, pd.Series([result.settings[name]]))[0], color=COLOURS[1]
             )
@@ -186,7 +194,7 @@ def plot_validation(result: Validation) -> Figure:
             top.scatter(dots.predicted, dots.observed, s=6, color=colour, alpha=0.6, lw=0)
             top.axline((rows.observed.mean(),) * 2, slope=1, color=GREY, lw=0.8)
             top.set(xlabel="predicted", title=f"{name}: RMSE {np.sqrt((residuals**2).mean()):.3g}")
-            bottom.hist(residuals, edges, color=colour)
+            _bars(bottom, edges, np.histogram(residuals, edges)[0], colour)
             bottom.set_xlabel(f"residual at new {novelty}")
         axes[0, 0].set_ylabel(plain(result.response))
         axes[1, 0].set_ylabel("runs")

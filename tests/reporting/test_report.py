@@ -195,3 +195,14 @@ def test_the_findings_name_an_outlier():
     findings = " ".join(analysis.findings()["score"])
     assert "Row 30" in findings
     assert "a random" not in findings
+
+
+def test_the_bars_of_the_best_settings_are_their_probabilities(analysis):
+    best = analysis.answers["score"].optima[0]
+    axis = best.plot().axes[list(best.settings).index("idle")]
+    (outline,) = axis.collections[0].get_paths()
+    for left in np.arange(20) / 20:
+        share = best.plausible.idle.between(left, left + 0.05).mean()
+        assert outline.contains_point((left + 0.025, share - 0.001)) == (share > 0)
+        assert not outline.contains_point((left + 0.025, share + 0.001))
+    assert axis.get_ylim()[0] == 0
