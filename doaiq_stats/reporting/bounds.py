@@ -51,7 +51,9 @@ def _checked(bounds: Any, values: pd.Series) -> Bounds:
 
 
 def logit_bounds(values: pd.Series, bounds: Bounds | None) -> Bounds | None:
-    """The bounds for the surrogate: none if a run is on one, which a logit could never predict."""
+    """The bounds for the surrogate: none if a run is on one, and the answers are `clipped`."""
+    # A logit has to put such runs at an arbitrary distance. In simulations its intervals for the
+    # mean and the optimum then missed far too often, and at a hard ceiling its error doubled.
     return None if bounds is None or values.isin(bounds).any() else bounds
 
 
