@@ -9,7 +9,7 @@ from typing import Annotated, Any, Literal
 
 import typer
 
-from doaiq_stats._core.errors import DoaiqError, require_extra
+from doaiq_stats._core.errors import DoaiqError, InputError, require_extra
 
 app = typer.Typer(
     help="Measure how good an AI algorithm is, and how sure you can be.",
@@ -20,6 +20,33 @@ app = typer.Typer(
 
 Folder = Annotated[Path, typer.Argument(help="The study's folder.", metavar="DIR")]
 TableFile = Annotated[Path, typer.Argument(help="A CSV, TSV or xlsx file.")]
+BoundsOption = Annotated[
+    list[str] | None,
+    typer.Option(
+        help="A response's limits, such as stars=1:5 or recall=none. May be repeated.",
+        metavar="COLUMN=LOWER:UPPER",
+    ),
+]
+
+
+def _parsed_bounds(texts: list[str] | None) -> dict[str, tuple[float, float] | None]:
+    bounds: dict[str, tuple[float, float] | None] = {}
+    for text in texts or []:
+        try:
+            name, limits = map(str.strip, text.rsplit("=", 1))
+            if limits.lower() == "none":
+                parsed = None
+            else:
+                lower, upper = map(float, limits.split(":"))
+                parsed = lower, upper
+        except ValueError:
+            raise InputError(
+                "--bounds takes COLUMN=LOWER:UPPER, such as score=0:2.5, or COLUMN=none; "
+                f"got {text!r}."
+            ) from None
+        if bounds.setdefault(name, parsed) != parsed:
+            raise InputError(f"--bounds gives {name!r} two sets of limits. Keep one.")
+    return bounds
 
 
 @contextmanager
@@ -93,12 +120,13 @@ def status(folder: Folder) -> None:
 def report(
     folder: Folder,
     out: Annotated[Path | None, typer.Option(help="DIR/report.html by default.")] = None,
+    bounds: BoundsOption = None,
 ) -> None:
     """Write the report on a study's finished runs."""
     from doaiq_stats.study import Study
     from doaiq_stats.workflows.presets import report_study
 
-    typer.echo(report_study(Study.open(folder), out))
+    typer.echo(report_study(Study.open(folder), out, bounds=_parsed_bounds(bounds)))
 
 
 @app.command()
@@ -139,6 +167,7 @@ def analyze(
         list[str] | None, typer.Option(help="A factor whose numbers are labels.", metavar="COLUMN")
     ] = None,
     goal: Annotated[Literal["maximize", "minimize"] | None, typer.Option()] = None,
+    bounds: BoundsOption = None,
     out: Annotated[Path | None, typer.Option(help="FILE-report.html by default.")] = None,
     decimal: Annotated[Literal[".", ","] | None, typer.Option(help="If unclear.")] = None,
     sheet: Annotated[str | None, typer.Option(help="Of a workbook with several.")] = None,
@@ -156,6 +185,7 @@ def analyze(
         [*(factors or []), *context.args],
         qualitative=qualitative or [],
         goal=goal,
+        bounds=_parsed_bounds(bounds),
         decimal=decimal,
         sheet=sheet,
         encoding=encoding,

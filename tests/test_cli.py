@@ -1,3 +1,4 @@
+import re
 import sys
 
 import numpy as np
@@ -55,6 +56,47 @@ def test_analyze_asks_for_the_factors_and_takes_only_those(doaiq, study, tmp_pat
     table.assign(data=["A", *table.data[1:]]).to_csv(tmp_path / "runs.csv")
     text = doaiq("analyze", "runs.csv", "--response", "score", "--factors", "rate,data")[1]
     assert "differ only in letter case" in text
+
+
+@pytest.fixture
+def rated(study, tmp_path):
+    runs = measured(study.export_pending(tmp_path / "todo.csv"))
+    study.import_results(runs.assign(score=runs.score - 0.5, recall=runs.rate / 2))
+    study.export(tmp_path / "results.csv")
+
+
+ANALYZE = ["analyze", "results.csv", "--response", "score", "--response", "recall"]
+
+
+@pytest.mark.usefixtures("rated")
+@pytest.mark.parametrize(("command", "name"), [(["report", "s"], "score"), (ANALYZE, "Score")])
+def test_bounds_are_set_and_taken_off(doaiq, tmp_path, command, name):
+    bounds = ["--bounds", f"{name}=-1:2.5", "--bounds", "recall=none"]
+    assert doaiq(*command, *bounds, "--out", "page.html")[0] == 0
+    page = (tmp_path / "page.html").read_text()
+    assert re.findall(r"taken to lie from (\S+) to (\S+)\.<", page) == [("-1", "2.5")]
+
+
+@pytest.mark.usefixtures("rated")
+@pytest.mark.parametrize("command", [["report", "s"], ANALYZE])
+@pytest.mark.parametrize(
+    ("bounds", "message"),
+    [
+        (["0:1"], "takes COLUMN=LOWER:UPPER"),
+        (["score=0,1"], "got 'score=0,1'"),
+        (["score=0:1:2"], "got 'score=0:1:2'"),
+        (["score=-1:inf"], "must be a finite number"),
+        (["score=2:-1"], "must be below the upper"),
+        (["score=-1:0"], "'score' are -1 to 0, but it is"),
+        (["score=-1:2", "score=none"], "two sets of limits"),
+        (["scroe=0:1"], "no column 'scroe'"),
+        (["rate=0:1"], "bounds for 'rate', but the responses are 'score', 'recall'"),
+    ],
+)
+def test_bad_bounds_are_named(doaiq, command, bounds, message):
+    code, text = doaiq(*command, *[f"--bounds={each}" for each in bounds])
+    assert (code, text.count("\n")) == (1, 1)
+    assert message in text
 
 
 @pytest.mark.parametrize(

@@ -10,7 +10,7 @@ from doaiq_stats._core.errors import InputError, in_words, listing
 from doaiq_stats._core.result import Result
 from doaiq_stats.design.space import Space, check_space
 from doaiq_stats.reporting.answers import Answers, Goal, answer
-from doaiq_stats.reporting.bounds import Bounds, bounds_of
+from doaiq_stats.reporting.bounds import Bounds, bounds_of, require_responses
 from doaiq_stats.reporting.findings import response_findings
 from doaiq_stats.study import Study
 from doaiq_stats.surrogate.paired import PairedDifference, paired_difference
@@ -127,6 +127,7 @@ def analyze(
         require_columns(
             usable, [*named, *baselines, *baselines.values(), *bounds], what="the results"
         )
+        require_responses(bounds, every if study else [c for c in table if c not in space.columns])
         usable = usable.assign(**{name: _numbers(usable[name]) for name in baselines.values()})
         for name in named or every[:_MODELLED_BY_DEFAULT]:
             limits = bounds_of(usable[name].dropna(), bounds)

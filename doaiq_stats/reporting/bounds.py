@@ -1,7 +1,7 @@
 """The limits that a response cannot pass."""
 
 import re
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -38,10 +38,22 @@ def bounds_of(values: pd.Series, given: Mapping[str, Bounds | None]) -> Bounds |
     return next(((0, top) for top in tops if values.between(0, top).all()), None)
 
 
+def require_responses(bounded: Iterable[str], responses: Sequence[str]) -> None:
+    """Raise if bounds are given for a column on which they would have no effect."""
+    if others := [name for name in bounded if name not in responses]:
+        raise InputError(
+            f"There are bounds for {listing(others)}, but the responses are {listing(responses)}."
+        )
+
+
 def _checked(bounds: Any, values: pd.Series) -> Bounds:
     if np.shape(bounds) != (2,):
         raise InputError(f"The bounds of {values.name!r} must be (lower, upper); got {bounds!r}.")
     lower, upper = (finite_number(bound, f"A bound of {values.name!r}") for bound in bounds)
+    if lower >= upper:
+        raise InputError(
+            f"The lower bound of {values.name!r} must be below the upper; got {lower:g}, {upper:g}."
+        )
     if len(outside := values[~values.between(lower, upper)]):
         raise InputError(
             f"The bounds of {values.name!r} are {lower:g} to {upper:g}, but it is "

@@ -1,7 +1,7 @@
 """Analyse a table of results that was made anywhere."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from fnmatch import fnmatchcase
 from itertools import chain
 from os import PathLike
@@ -13,6 +13,7 @@ from doaiq_stats._core.checks import require_complete
 from doaiq_stats._core.errors import InputError, listing
 from doaiq_stats._core.reading import Sheet, matching_column
 from doaiq_stats.reporting import Analysis, analyze
+from doaiq_stats.reporting.bounds import Bounds, bounds_of, require_responses
 from doaiq_stats.surrogate import infer_space
 
 _BOOKKEEPING = re.compile(
@@ -27,6 +28,7 @@ def analyze_file(
     *,
     qualitative: Sequence[str] = (),
     goal: Literal["maximize", "minimize"] | None = None,
+    bounds: Mapping[str, Bounds | None] | None = None,
     decimal: str | None = None,
     sheet: str | None = None,
     encoding: str = "utf-8-sig",
@@ -34,13 +36,17 @@ def analyze_file(
     """Read a file and analyse it. `factors` may have wildcards, such as "share*".
 
     No table shows which of its numbers were set and which were measured, so the factors must be
-    named, unless the file is a study's own results.
+    named, unless the file is a study's own results. `goal` and `bounds` are as in `analyze`.
     """
     source = Sheet(path, sheet=sheet, encoding=encoding)
     measured = [source.find(name) for name in responses]
     chosen = _expand(factors, source, measured) if factors else _study_factors(source, measured)
     if clash := [name for name in chosen if name in measured]:
         raise InputError(f"{listing(clash)} cannot be both a factor and a response.")
+    limits = {source.find(name): pair for name, pair in (bounds or {}).items()}
+    if len(limits) < len(bounds or {}):
+        raise InputError(f"The bounds name one column twice, among {listing(bounds or {})}.")
+    require_responses(limits, measured)
     labels = [source.find(name) for name in qualitative]
     # Until the checks are done, a row's number is its line in the file.
     try:
@@ -53,8 +59,10 @@ def analyze_file(
     for name in chosen:
         require_complete(table[name])
         _check_spellings(table[name])
+    for name in limits:
+        bounds_of(table[name].dropna(), limits)
     space = infer_space(table[chosen], qualitative=labels)
-    return analyze(table.reset_index(drop=True), measured, space=space, goal=goal)
+    return analyze(table.reset_index(drop=True), measured, space=space, goal=goal, bounds=limits)
 
 
 def _candidates(source: Sheet, measured: list[str]) -> list[str]:

@@ -1,6 +1,7 @@
 """Ready-made studies of the mislabel detector."""
 
 import math
+from collections.abc import Mapping
 from os import PathLike
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple
@@ -8,9 +9,10 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 import pandas as pd
 
 from doaiq_stats._core.checks import one_of, whole_number
-from doaiq_stats._core.errors import InputError
+from doaiq_stats._core.errors import InputError, require_extra
 from doaiq_stats.datasets.images import IMAGE_SETS, N_CLASSES
 from doaiq_stats.design import Space, cross_array, maxpro_design, paper_design, paper_space
+from doaiq_stats.reporting.bounds import Bounds
 from doaiq_stats.study import Study
 
 if TYPE_CHECKING:
@@ -95,6 +97,7 @@ def _response(
     from doaiq_stats import responses
     from doaiq_stats.responses.full_sets import torchvision_folder
 
+    require_extra("torch", extra="torch", feature="The detector study")
     options: dict[str, Any] = {"total": PRESETS[name].images, "device": device}
     for dataset in IMAGE_SETS:
         folder = folders[dataset]
@@ -128,8 +131,13 @@ def _design(name: str, space: Space, largest_share: float) -> pd.DataFrame:
     return cross_array(settings, {"dataset": IMAGE_SETS})
 
 
-def report_study(study: Study, path: str | PathLike[str] | None = None) -> Path:
-    """Write a study's report, by default into its folder.
+def report_study(
+    study: Study,
+    path: str | PathLike[str] | None = None,
+    *,
+    bounds: Mapping[str, Bounds | None] | None = None,
+) -> Path:
+    """Write a study's report, by default into its folder; `bounds` are as in `analyze`.
 
     In a detector study it is known which responses matter most and which factors are data quality.
     """
@@ -139,12 +147,13 @@ def report_study(study: Study, path: str | PathLike[str] | None = None) -> Path:
     main = ["detection_accuracy", "prediction_accuracy"]
     is_detector_study = set(study.space.columns) >= set(paper_space().columns)
     if not (is_detector_study and {*main, "baseline_accuracy"} <= set(study.results())):
-        return report(study, path=path, title=f"Study {study.folder.name}")
+        return report(analyze(study, bounds=bounds), path=path, title=f"Study {study.folder.name}")
     analysis = analyze(
         study,
         main,
         goal="maximize",
         over=["share0", "mislabel_rate", "dataset"],
         baselines={"detection_accuracy": "baseline_accuracy"},
+        bounds=bounds,
     )
     return report(analysis, path=path, title="How good is the mislabel detector?")

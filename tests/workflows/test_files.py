@@ -16,3 +16,13 @@ def test_a_faulty_file_is_refused_in_the_terms_of_the_command(tmp_path, content,
     (tmp_path / "runs.csv").write_text(content)
     with pytest.raises(dq.InputError, match=message):
         analyze_file(tmp_path / "runs.csv", ["y"], ["x"])
+
+
+@pytest.mark.parametrize(
+    ("bounds", "message"),
+    [({"Y": (1, 5)}, "it is 7.* in row 4"), ({"y": (1, 9), "Y": None}, "one column twice")],
+)
+def test_bounds_are_checked_in_the_terms_of_the_file(tmp_path, bounds, message):
+    (tmp_path / "runs.csv").write_text("x,y\n1,2\n2,\n3,7\n")
+    with pytest.raises(dq.InputError, match=message):
+        analyze_file(tmp_path / "runs.csv", ["y"], ["x"], bounds=bounds)
