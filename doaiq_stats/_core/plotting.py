@@ -62,12 +62,13 @@ def _ticks_remembered(axis: Any) -> Iterator[None]:
 def png(figure: Figure, *, dpi: float) -> bytes:
     """Any figure as a PNG file, drawn once; `savefig` draws one with a layout twice."""
     buffer, canvas, own_dpi = BytesIO(), figure.canvas, figure.dpi
+    offscreen = FigureCanvasAgg(figure)
     try:
         figure.set_dpi(dpi)
-        FigureCanvasAgg(figure).print_png(buffer)
+        offscreen.print_png(buffer)
     finally:
-        figure.set_canvas(canvas)
         figure.set_dpi(own_dpi)
+        figure.set_canvas(canvas)
     return buffer.getvalue()
 
 
