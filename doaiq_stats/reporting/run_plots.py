@@ -10,7 +10,7 @@ from doaiq_stats._core.arrays import Floats
 from doaiq_stats._core.plotting import COLOURS, plain, wrapped
 from doaiq_stats.design import Categorical, Factor, Mixture, Space
 from doaiq_stats.design.plots import label_axis, positions
-from doaiq_stats.surrogate.plots import room_for
+from doaiq_stats.surrogate.plots import label_within, room_for
 
 _MOST_PANELS = 12
 _MOST_DOTS = 1500
@@ -37,7 +37,7 @@ def plot_against_factors(runs: pd.DataFrame, space: Space, response: str) -> Fig
                 axis.locator_params(axis="x", nbins=4)
             else:
                 label_axis(axis, "x", space, factor.name)
-        figure.supylabel(plain(response), fontsize=9)
+        figure.supylabel(label_within(figure.get_figheight(), response), fontsize=9)
         if colouring:
             entries = axes[0].get_legend_handles_labels()
             figure.legend(*entries, title=plain(colouring.name), loc="outside upper right", ncols=4)

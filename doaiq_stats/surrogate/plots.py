@@ -1,6 +1,7 @@
 """Pictures of the surrogate's answers."""
 
 from collections.abc import Iterable
+from textwrap import fill
 from typing import Any
 
 import numpy as np
@@ -33,6 +34,11 @@ def room_for(factors: Iterable[Factor], size: tuple[float, float] = (3.2, 2.6)) 
             width = max(width, _LINE * len(factor.levels), longest)
             height = max(height, size[1] - 0.5 + longest)
     return {"size": (width, height), "per_row": max(int(_PAGE / width), 1)}
+
+
+def label_within(inches: float, text: str) -> str:
+    """A plain label on as many lines as it takes, since the layout makes no room for its length."""
+    return plain(fill(text, int(inches / _LETTER)))
 
 
 def _places(space: Space, column: str, values: pd.Series) -> Any:
@@ -84,7 +90,8 @@ def plot_main_effects(effects: MainEffects) -> Figure:
             if isinstance(factor, Mixture):
                 axis.set_xlabel("share of the component")
                 axis.legend(fontsize=7)
-        figure.supylabel(f"mean {plain(effects.response)}", fontsize=9)
+        label = label_within(figure.get_figheight(), f"mean {effects.response}")
+        figure.supylabel(label, fontsize=9)
     return figure
 
 
@@ -93,6 +100,7 @@ def plot_interaction(result: Interaction) -> Figure:
     counts = grid.nunique()
     curves = [n for n in result.columns if isinstance(space[n], Categorical) or counts[n] < 3]
     first, second = result.columns
+    mean_label = label_within(2.5, f"mean {result.response}")
     if curves:
         second = min(reversed(curves), key=counts.get)
         (first,) = set(result.columns) - {second}
@@ -110,12 +118,12 @@ def plot_interaction(result: Interaction) -> Figure:
                     estimates.loc[rows.index],
                     label=plain(level),
                 )
-            axes[0, 0].set_ylabel(f"mean {plain(result.response)}")
+            axes[0, 0].set_ylabel(mean_label)
             figure.legend(title=plain(second), loc="outside right upper")
         return figure
     with panels(1, 2, size=(4.2, 3.2)) as (figure, axes):
         shown = {
-            "mean": (f"mean {plain(result.response)}", "viridis"),
+            "mean": (mean_label, "viridis"),
             "se": ("standard error", "Greys"),
         }
         for axis, (name, (label, colours)) in zip(axes.flat, shown.items(), strict=True):
@@ -133,13 +141,16 @@ def plot_interaction(result: Interaction) -> Figure:
 
 def plot_sobol(result: SobolIndices) -> Figure:
     table = result.indices.head(20)[::-1]
-    with panels(size=(5.5, 1.1 + 0.35 * len(table))) as (figure, axes):
+    names = _LETTER * max(map(len, table.factor))
+    width = max(5.5, 3.5 + names)
+    with panels(size=(width, 1.1 + 0.35 * len(table))) as (figure, axes):
         axis, rows = axes[0, 0], np.arange(len(table))
         for name, label, lift in (("first", "alone", 0.19), ("total", "with interactions", -0.19)):
             reach = [table[name] - table[f"{name}_lower"], table[f"{name}_upper"] - table[name]]
             axis.barh(rows + lift, table[name], 0.36, xerr=reach, ecolor=GREY, label=label)
         axis.set_yticks(rows, [plain(name) for name in table.factor])
-        axis.set_xlabel(f"share of the variance of mean {plain(result.response)}")
+        label = f"share of the variance of mean {result.response}"
+        axis.set_xlabel(label_within(width - names, label))
         figure.legend(loc="outside upper right", ncols=2)
     return figure
 
@@ -196,6 +207,6 @@ def plot_validation(result: Validation) -> Figure:
             top.set(xlabel="predicted", title=f"{name}: RMSE {np.sqrt((residuals**2).mean()):.3g}")
             _bars(bottom, edges, np.histogram(residuals, edges)[0], colour)
             bottom.set_xlabel(f"residual at new {novelty}")
-        axes[0, 0].set_ylabel(plain(result.response))
+        axes[0, 0].set_ylabel(label_within(2, result.response))
         axes[1, 0].set_ylabel("runs")
     return figure

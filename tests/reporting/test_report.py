@@ -4,10 +4,12 @@ from html import escape
 import numpy as np
 import pandas as pd
 import pytest
+from matplotlib.text import Text
 from scipy.special import expit
 
 import doaiq_stats as dq
 from doaiq_stats.reporting.bounds import bounds_of
+from doaiq_stats.reporting.run_plots import plot_against_factors
 from doaiq_stats.surrogate import layout
 
 LEVELS = ["<script>alert(1)</script>", "$x_1^$", "=1+1"]
@@ -206,3 +208,16 @@ def test_the_bars_of_the_best_settings_are_their_probabilities(analysis):
         assert outline.contains_point((left + 0.025, share - 0.001)) == (share > 0)
         assert not outline.contains_point((left + 0.025, share + 0.001))
     assert axis.get_ylim()[0] == 0
+
+
+def test_long_names_stay_inside_their_plots():
+    name, rate = "validation cross entropy on the held-out set", "learning rate of the second stage"
+    space = dq.Space(dq.Continuous(rate, 0, 1), dq.Continuous("b", 0, 1))
+    runs = space.sample(20, random_state=0)
+    runs[name] = runs[rate] + runs.b**2
+    found = dq.analyze(runs, name, space=space).answers[name]
+    results = [found.validation, found.sobol, found.effects, found.interaction]
+    for figure in [plot_against_factors(runs, space, name), *(each.plot() for each in results)]:
+        figure.draw_without_rendering()
+        (label,) = [text for text in figure.findobj(Text) if "entropy" in text.get_text()]
+        assert figure.bbox.count_contains(label.get_window_extent().corners()) == 4
