@@ -53,6 +53,8 @@ def analyze_file(
         table = source.table([*chosen, *measured], text=labels, decimal=decimal)
     except InputError as error:  # which names the option of `read_table`
         raise InputError(re.sub(r"text=\[(.*)\]", r"--qualitative \1", str(error))) from None
+    if table.empty:
+        raise InputError("The file has column names but no runs.")
     if status := matching_column("status", source.columns):
         failed = source.table([status], text=status)[status].fillna("").str.lower() == "failed"
         table = table.assign(**{name: table[name].mask(failed) for name in measured})
@@ -105,8 +107,10 @@ def _study_factors(source: Sheet, measured: list[str]) -> list[str]:
 def _check_spellings(column: pd.Series) -> None:
     if column.dtype.kind == "O":
         levels = column.drop_duplicates().astype(str)
-        if len(twins := levels[levels.str.casefold().duplicated(keep=False)]):
+        alike = levels.str.normalize("NFC").str.casefold().duplicated(keep=False)
+        if len(twins := levels[alike]):
             raise InputError(
                 f"Column {column.name!r} has {listing(twins)} (lines {listing(twins.index)}), "
-                "which differ only in letter case. Spell each level one way."
+                "which differ only in letter case or in how accents are stored. "
+                "Spell each level one way."
             )
