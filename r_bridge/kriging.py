@@ -35,7 +35,7 @@ def describe(surface: Surface) -> dict[str, Any]:
         "zero_mean": model.zero_mean,
         "calibration": surface.calibration.scale,
         "bounds": link.bounds,
-        "margin": link.margin,
+        "logit": link.logit,
         "centre": link.centre,
         "scale": link.scale,
     }

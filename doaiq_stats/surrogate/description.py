@@ -86,8 +86,11 @@ def sentences(surface: Surface, story: Story, *, inferred: bool) -> list[str]:
     if story.settings_used < settings:
         notes.append(f"Hyperparameters are from {story.settings_used:,} of the settings.")
     if surface.link.bounds:
+        limits = "{:g} and {:g}".format(*surface.link.bounds)
         notes.append(
-            "Modelled on a logit scale between {:g} and {:g}.".format(*surface.link.bounds)
+            f"Modelled on a logit scale between {limits}."
+            if surface.link.logit
+            else f"Some runs lie on a bound, so there is no logit: answers are cut off at {limits}."
         )
     if inferred:
         notes.append(f"Inferred from the table: {_inferences(surface.space)}.")

@@ -49,6 +49,7 @@ class AdditiveGP(RegressorMixin, Estimator):
         model of Deng, Lin, Liu and Rowe (2017); "paper", that of Lian et al.; or a `FixedModel`.
     bounds
         The response's limits, such as (0, 1) for an accuracy. Predictions then stay inside.
+        The model is of the logit, unless some run lies on a bound.
     qualitative
         Numeric columns that hold labels, when there is no `space`.
     calibrate
@@ -115,7 +116,7 @@ class AdditiveGP(RegressorMixin, Estimator):
         self.feature_names_in_ = np.array(table.columns, dtype=object)
         self.n_features_in_ = table.shape[1]
         self.converged_ = self.story_.converged
-        # Of the response itself or, with bounds, of its logit.
+        # Of the response itself or, where the link has one, of its logit.
         scaling = (len(table) - len(odd)) * np.log(self.surface_.link.scale)
         self.log_likelihood_ = float(self.surface_.posterior.log_likelihood - scaling)
         return self

@@ -14,17 +14,22 @@ from doaiq_stats.design.factors import refuse_outside
 
 _NODES, _WEIGHTS = hermegauss(9)
 _WEIGHTS /= _WEIGHTS.sum()
+_ROUNDING = 1e-6  # relative: single precision can leave a perfect score this far from its bound
 
 
 @dataclass(frozen=True)
 class Link:
-    """A logit between `bounds` if there are any, then centring and scaling."""
+    """A logit between `bounds` if no run lies on one, then centring and scaling.
+
+    A logit would put a run on a bound at an arbitrary distance, and never predict it. So such a
+    response keeps its own scale, and predictions are cut off at the bounds.
+    """
 
     bounds: tuple[float, float] | None
-    margin: float = 0.0  # how far inside the bounds a response at a bound is taken to be
+    logit: bool = False
+    margin: float = 0.0  # an outlier is taken to be at least this share inside the logit's bounds
     centre: float = 0.0
     scale: float = 1.0
-    reached: tuple[float, ...] = ()  # the bounds that some run lies on
 
     @classmethod
     def learn(cls, y: pd.Series, bounds: tuple[float, float] | None, *, centred: bool) -> "Link":
@@ -35,10 +40,9 @@ class Link:
             if lower >= upper:
                 raise InputError(f"bounds must be (lower, upper), such as (0, 1); got {bounds!r}.")
             refuse_outside(y, (values < lower) | (values > upper), lower, upper)
-            gaps = np.minimum(values - lower, upper - values) / (upper - lower)
-            margin = min(gaps[gaps > 0].min(initial=1) / 2, 0.01)
-            reached = tuple(bound for bound in (lower, upper) if bound in values)
-            link = cls((lower, upper), margin, reached=reached)
+            gap = float(np.minimum(values - lower, upper - values).min()) / (upper - lower)
+            on_bound = np.isclose(values[:, None], [lower, upper], rtol=_ROUNDING, atol=0).any()
+            link = cls((lower, upper), logit=not on_bound, margin=min(gap / 2, 0.01))
         linked = link.forward(values)
         centre = linked.mean() if centred else 0.0
         spread = np.sqrt(np.mean((linked - centre) ** 2))
@@ -46,7 +50,7 @@ class Link:
         return replace(link, centre=centre, scale=max(spread, 1e-12 * abs(centre)) or 1e-12)
 
     def forward(self, y: Floats) -> Floats:
-        if self.bounds is not None:
+        if self.bounds and self.logit:
             share = (y - self.bounds[0]) / (self.bounds[1] - self.bounds[0])
             y = logit(np.clip(share, self.margin, 1 - self.margin))
         return (y - self.centre) / self.scale
@@ -55,19 +59,12 @@ class Link:
         y = self.centre + self.scale * latent
         if self.bounds is None:
             return y
-        return self.bounds[0] + (self.bounds[1] - self.bounds[0]) * expit(y)
-
-    def as_run(self, latent: Floats) -> Floats:
-        """The inverse, but with the margin standing for the bound itself, as in `forward`."""
-        y = self.inverse(latent)
-        if self.bounds is not None:
-            for bound in self.reached:
-                y[abs(y - bound) <= self.margin * np.ptp(self.bounds)] = bound
-        return y
+        lower, upper = self.bounds
+        return lower + (upper - lower) * expit(y) if self.logit else np.clip(y, lower, upper)
 
     def expected(self, latent: Floats, variance: Floats) -> Floats:
         """The mean response, if the latent value is normal with this mean and variance."""
-        if self.bounds is None:
+        if not self.logit:
             return self.inverse(latent)
         sd = np.sqrt(variance)
         terms = (w * self.inverse(latent + z * sd) for z, w in zip(_NODES, _WEIGHTS, strict=True))
@@ -75,7 +72,7 @@ class Link:
 
     def surface_sd(self, latent: Floats, variance: Floats, noise: Floats) -> Floats:
         """The standard deviation of the mean response, when the latent surface has `variance`."""
-        if self.bounds is None:
+        if not self.logit:
             return self.scale * np.sqrt(variance)
         values = self.expected(latent + _NODES[:, None] * np.sqrt(variance), noise)
         return np.sqrt(_WEIGHTS @ (values - _WEIGHTS @ values) ** 2)

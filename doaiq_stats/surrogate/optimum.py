@@ -13,13 +13,7 @@ from doaiq_stats._core.errors import InputError, in_words
 from doaiq_stats._core.result import Result
 from doaiq_stats.design import Categorical, Space
 from doaiq_stats.design.search import climb
-from doaiq_stats.surrogate.moves import (
-    BATCHES,
-    columns_of,
-    draw_background,
-    draw_settings,
-    varying_factors,
-)
+from doaiq_stats.surrogate.moves import columns_of, draw_background, draw_settings, varying_factors
 from doaiq_stats.surrogate.paths import Paths, summarise
 from doaiq_stats.surrogate.surface import Surface
 
@@ -103,10 +97,10 @@ def best_settings(
     brood = _BROOD_OVER_SCENARIOS if uncontrolled else _BROOD
     starts = draw_settings(training, 200 if uncontrolled else 2000, rng)
     search = partial(climb, space=space, rng=rng, brood=brood)
-    for _ in range(_ADVERSARY_ROUNDS if worst_case and uncontrolled else 1):
+    for _ in range(_ADVERSARY_ROUNDS if worst_case else 1):
         tried = search(partial(across, surface.estimate), starts, held=uncontrolled)
         best = tried[0]
-        if worst_case and uncontrolled:
+        if worst_case:
             # Random scenarios miss the corners where the worst case usually lies.
             rivals = np.tile(best, (len(scenarios), 1))
             rivals[:, noise_columns] = scenarios[:, noise_columns]
@@ -116,14 +110,19 @@ def best_settings(
     paths = Paths(surface, rng)
     chosen = columns_of(space, controlled)
     if worst_case:
-        values = sign * across(paths, best[None])
-    else:
-        background = draw_background(training, _FINAL_SCENARIOS if over else BATCHES, rng)
+        value = summarise(sign * across(paths, best[None]), surface, level)
+    elif over:
+        background = draw_background(training, _FINAL_SCENARIOS, rng)
         background[:, chosen] = best[chosen]
-        values = paths.averages([background])
+        value = summarise(paths.averages([background]), surface, level)
+    else:
+        described = surface.describe(best[None], level).items()
+        value = {k.removeprefix("mean_"): v for k, v in described if not k.startswith("run_")}
     best[noise_columns] = training.settings[0, noise_columns]  # only the choice can extrapolate
     rivals = np.vstack([best, tried[:: 1 + len(tried) * len(scenarios) // 20_000]])
-    winners = rivals[across(paths, rivals)[:, 1:].argmax(axis=0)]
+    scores = across(paths, rivals)[:, 1:]
+    # At a bound of the response many settings tie, and any of them may be the best.
+    winners = rivals[np.argmax((scores == scores.max(axis=0)) * rng.random(scores.shape), axis=0)]
     names = [column for factor in controlled for column in factor.columns]
     criterion = f"{'highest' if sign > 0 else 'lowest'} mean {surface.response}"
     if uncontrolled:
@@ -134,7 +133,7 @@ def best_settings(
         criterion,
         level,
         space.decode(best[None].round(12))[names].to_dict("records")[0],
-        {name: float(number) for name, number in summarise(values[0], surface, level).items()},
+        {name: number.item() for name, number in value.items()},
         space.decode(winners)[names],
         bool(training.outside(best[None], declared=False)[0]),
     )

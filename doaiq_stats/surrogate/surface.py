@@ -68,12 +68,12 @@ class Surface:
     def estimate(self, unit: Floats) -> Floats:
         """The expected response if the latent surface were known. It needs no kriging variance."""
         points = self.training.inputs.points(unit)
-        noise = self.posterior.noise(points) if self.link.bounds else np.zeros(1)
+        noise = self.posterior.noise(points) if self.link.logit else np.zeros(1)
         return self.expected(points, self.posterior.mean(points), noise)
 
     def mean(self, unit: Floats) -> Floats:
         """The expected response."""
-        if self.link.bounds is None:
+        if not self.link.logit:
             return self.estimate(unit)
         mean, variance, noise = self.latent(unit)
         return self.expected(self.training.inputs.points(unit), mean, variance + noise)
@@ -100,7 +100,7 @@ class Surface:
         reach = self.calibration.multiplier(level) * np.array([[-1], [1]])
         misfit = noise if self._noise_may_be_misfit else 0.0
         of_mean = self.link.expected(ends + reach * np.sqrt(variance + misfit), noise)
-        of_run = self.link.as_run(ends + reach * np.sqrt(variance + noise))
+        of_run = self.link.inverse(ends + reach * np.sqrt(variance + noise))
         return {
             "mean": expected,
             "se": se,

@@ -66,16 +66,14 @@ noise_variance <- function(table, model) {
 
 # The response on the scale where it is Gaussian, less a centre that only guards against rounding.
 linked <- function(y, model) {
-  if (!is.null(model$bounds)) {
-    share <- (y - model$bounds[1]) / diff(model$bounds)
-    y <- qlogis(pmin(pmax(share, model$margin), 1 - model$margin))
-  }
+  if (model$logit) y <- qlogis((y - model$bounds[1]) / diff(model$bounds))
   y - model$centre
 }
 
-# The mean of a run whose logit is normal, by the nine-point Gauss-Hermite rule.
+# The mean of a run; where its logit is normal, by the nine-point Gauss-Hermite rule.
 expected <- function(mean, variance, model) {
   if (is.null(model$bounds)) return(mean)
+  if (!model$logit) return(pmin(pmax(mean, model$bounds[1]), model$bounds[2]))
   jacobi <- matrix(0, 9, 9)
   jacobi[cbind(2:9, 1:8)] <- sqrt(1:8)
   rule <- eigen(jacobi, symmetric = TRUE)

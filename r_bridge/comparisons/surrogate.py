@@ -62,7 +62,7 @@ def compare(fit: AdditiveGP, data: Any = None, *, most_runs: int = 2_000) -> Com
         remarks.append(f"{why} So base R recomputes the likelihood and predictions.")
     remarks.append(
         "R takes our hyperparameters and builds the dense covariance of the raw runs. Standard "
-        "errors are before calibration" + (", and on the logit scale." if fit.bounds else ".")
+        "errors are before calibration" + (", and on the logit scale." if model["logit"] else ".")
     )
     if allowance := _floor_allowance(fit):
         remarks.append(
@@ -115,7 +115,7 @@ def _quantities(
 
     of_likelihood = _TOLERANCE + rounding * np.sqrt(len(fit.y_)) / least_noise
     of_se = link.scale * (np.sqrt(se**2 + rounding * squared_weights(se**2)) - se)
-    steepest = 1 if link.bounds is None else np.ptp(link.bounds) / 4
+    steepest = np.ptp(link.bounds) / 4 if link.bounds and link.logit else 1
     constant = link.centre + link.scale * posterior.constant
     row = partial(quantity, relative=_TOLERANCE)
     level = partial(quantity, relative=1e-14)  # a large offset in the response excuses no more

@@ -85,6 +85,14 @@ def test_every_feature_agrees_with_base_r(r_answers, layout, bounds):
     assert (comparison.tidy().tolerance < 1e-5).all()
 
 
+def test_a_fit_with_runs_on_a_bound_agrees(r_answers):
+    runs, y = study("scattered")
+    fit = dq.AdditiveGP(SPACE, model=FIXED, bounds=(0, 0.6), calibrate=False)
+    comparison = r_bridge.compare(fit.fit(runs, y.clip(upper=0.6)), settings(30, 3))
+    assert comparison.agrees, comparison
+    assert (fit.predict(settings(30, 3)) == 0.6).any()
+
+
 @pytest.mark.parametrize("reference_model", ["fixed", "default"])
 def test_a_perturbed_fit_disagrees(r_answers, reference_model, disagreeing):
     fixed = reference_model == "fixed"
