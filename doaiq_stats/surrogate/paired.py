@@ -1,23 +1,26 @@
 """Compare algorithms that ran on the same data with the same seeds."""
 
 from dataclasses import dataclass
+from functools import cached_property
 from typing import TYPE_CHECKING, Any, Protocol
 
 import numpy as np
 import pandas as pd
 
 from doaiq_stats._core.checks import one_of, proportion, require_columns
-from doaiq_stats._core.errors import InputError
+from doaiq_stats._core.errors import InputError, TooLargeError
 from doaiq_stats._core.result import Result
 from doaiq_stats.design import Categorical, Space
+from doaiq_stats.surrogate.averaging import space_average
 from doaiq_stats.surrogate.gp import AdditiveGP
-from doaiq_stats.surrogate.layout import affordable_runs
+from doaiq_stats.surrogate.layout import affordable_runs, distinct_rows
 from doaiq_stats.validation.intervals import critical_value
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
 _LEAST_SETTINGS_TO_MAP = 8
+_MOST_SETTINGS_FOR_NOTES = 250  # they give two rounded shares, and printing should be quick
 
 
 class PairedStudy(Protocol):
@@ -36,7 +39,36 @@ class PairedDifference(Result):
     response: str
     level: float
     overall: pd.DataFrame
-    surrogates: dict[Any, AdditiveGP]
+    space: Space  # the other factors
+    differences: dict[Any, pd.Series]  # by their settings, for each level with enough to map
+
+    @cached_property
+    def surrogates(self) -> dict[Any, AdditiveGP]:
+        """For each level, its difference over the other factors; fitted when first asked for."""
+        surrogates = {}
+        for name, pairs in self.differences.items():
+            try:
+                surrogates[name] = self._fit(pairs[affordable_runs(self.space, _settings(pairs))])
+            except TooLargeError:  # an array is kept whole, but its blocks have a limit
+                surrogates[name] = self._fit(self._few(pairs))
+        return surrogates
+
+    @cached_property
+    def _sketches(self) -> dict[Any, AdditiveGP]:
+        """The surrogates or, where those are slow, smaller ones."""
+        few = {name: self._few(pairs) for name, pairs in self.differences.items()}
+        if all(len(few[name]) == len(pairs) for name, pairs in self.differences.items()):
+            return self.surrogates
+        return {name: self._fit(pairs) for name, pairs in few.items()}
+
+    def _few(self, pairs: pd.Series) -> pd.Series:
+        setting, examples = distinct_rows(self.space.encode(_settings(pairs)))
+        place = np.random.default_rng(0).permutation(len(examples))
+        return pairs[place[setting] < _MOST_SETTINGS_FOR_NOTES]
+
+    def _fit(self, pairs: pd.Series) -> AdditiveGP:
+        gp = AdditiveGP(self.space, keep_outliers=True)  # as the overall mean does
+        return gp.fit(_settings(pairs), pairs.reset_index(drop=True))
 
     def tidy(self) -> pd.DataFrame:
         """One row a level: the mean difference, its interval, and the pairs used and lost."""
@@ -52,7 +84,7 @@ class PairedDifference(Result):
             )
             if row.incomplete:
                 note += f" {row.incomplete:,} pairs lack a result on one side and are left out."
-            if gp := self.surrogates.get(row.level):
+            if gp := self._sketches.get(row.level):
                 limits = gp.predict_table(gp.X_, self.level)
                 note += (
                     f" It is clearly higher at {(limits.mean_lower > 0).mean():.0%} of the "
@@ -79,13 +111,18 @@ class PairedDifference(Result):
         return self.figures()[0]
 
 
+def _settings(pairs: pd.Series) -> pd.DataFrame:
+    return pairs.index.to_frame(index=False)
+
+
 def paired_difference(
     study: PairedStudy, response: str, *, baseline: Any = None, level: float = 0.95
 ) -> PairedDifference:
     """How each level of a study's paired factor differs from the baseline, by default the first.
 
-    Pairing removes the variation that the algorithms share. The interval treats settings, not
-    runs, as the sample, so it speaks of the whole space; at a single setting, it treats replicates.
+    Pairing removes the variation that the algorithms share. The difference is averaged over the
+    other factors. Their levels are fixed and count equally, while numeric settings are a sample, as
+    are the rows of a cross array. If every setting there is was run, only seeds are sampled.
     """
     if study.paired is None:
         raise InputError("The study has no paired factor; create it with paired='name'.")
@@ -94,29 +131,26 @@ def paired_difference(
     require_columns(table, [response], what="the results")
     baseline = factor.levels[0] if baseline is None else baseline
     one_of(baseline, "baseline", factor.levels)
-    others = [other for other in study.space if other != factor]
-    columns = [column for other in others for column in other.columns]
+    # Held at the baseline, the paired factor stands for the one setting of a space with no other.
+    space = Space(*[other for other in study.space if other != factor] or [factor])
+    compared, table = table[factor.name], table.assign(**{factor.name: baseline})
     values = table[response].where(table.status == "ok")
-    by_level = values.set_axis(pd.MultiIndex.from_frame(table[[*columns, "seed"]]))
-    reference = by_level[(table[factor.name] == baseline).to_numpy()]
-    rows, surrogates = [], {}
+    values = values.set_axis(pd.MultiIndex.from_frame(table[[*space.columns, "seed"]]))
+    reference = values[(compared == baseline).to_numpy()]
+    rows, mapped = [], {}
     for name in (name for name in factor.levels if name != baseline):
-        differences = by_level[(table[factor.name] == name).to_numpy()] - reference
+        differences = values[(compared == name).to_numpy()] - reference
         pairs = differences.dropna().rename(f"{response} difference, {name} - {baseline}")
-        units = pairs.groupby(columns, observed=True).mean() if columns else pairs
-        if len(units) >= _LEAST_SETTINGS_TO_MAP and columns:
-            settings = pairs.index.to_frame(index=False)
-            kept = affordable_runs(space := Space(*others), settings)
-            gp = AdditiveGP(space, keep_outliers=True)  # as the overall mean does
-            surrogates[name] = gp.fit(settings[kept], pairs.reset_index(drop=True)[kept])
-        units = units if len(units) > 1 else pairs
-        if len(units) < 2:
+        if len(pairs) < 2:
             raise InputError(
                 f"Comparing {name!r} with {baseline!r} takes 2 complete pairs; got {len(pairs)}."
             )
-        mean, se = units.mean(), units.std() / np.sqrt(len(units))
-        reach = critical_value(level, len(units) - 1) * se
+        unit = space.encode(_settings(pairs))
+        if len(distinct_rows(unit)[1]) >= _LEAST_SETTINGS_TO_MAP:
+            mapped[name] = pairs
+        mean, se, freedom = space_average(space, unit, pairs.to_numpy())
+        reach = critical_value(level, freedom) * se
         counts = len(pairs), len(differences) - len(pairs)
         rows.append((name, baseline, mean, se, mean - reach, mean + reach, *counts))
     names = ["level", "baseline", "difference", "se", "lower", "upper", "pairs", "incomplete"]
-    return PairedDifference(response, level, pd.DataFrame(rows, columns=names), surrogates)
+    return PairedDifference(response, level, pd.DataFrame(rows, columns=names), space, mapped)

@@ -1,0 +1,153 @@
+"""The mean of a response over a space, with a standard error that follows the design.
+
+Levels that were all run are strata, and add no error. The other factors are sampled, and settings
+that share a row of an array are a cluster. The variance is the multiway cluster sandwich, with each
+cluster's leverage allowed for, and with degrees of freedom that follow the rows, not the cells.
+"""
+
+from math import inf, prod
+from typing import NamedTuple
+
+import numpy as np
+
+from doaiq_stats._core.arrays import Floats, Ints
+from doaiq_stats.design import Categorical, Factor, Integer, Space
+from doaiq_stats.surrogate.layout import LEAST_FILL, distinct_rows, factor_rows
+
+_LEAST_FREEDOM_TO_POOL = 6
+
+
+class Average(NamedTuple):
+    mean: float
+    se: float
+    freedom: float
+
+
+class Grouping(NamedTuple):
+    """Each setting's row in some factors, and how many rows those factors could have."""
+
+    row: Ints
+    possible: float
+
+    @property
+    def size(self) -> int:
+        return int(self.row.max()) + 1
+
+    @property
+    def unseen(self) -> float:
+        """The share of the possible rows that was not run."""
+        return 1 - self.size / self.possible
+
+    def joined(self, other: "Grouping") -> "Grouping":
+        return Grouping(_joint(self.row, other.row), self.possible * other.possible)
+
+
+def space_average(space: Space, unit: Floats, y: Floats) -> Average:
+    """The average of two or more runs `y`, made at the encoded settings `unit`."""
+    rows = factor_rows(space, unit)
+    setting, examples = distinct_rows(np.transpose(list(rows.values())))
+    factors = [
+        Grouping(row[examples], _possible_rows(space[name], row)) for name, row in rows.items()
+    ]
+    settings = Grouping(np.arange(len(examples)), prod(factor.possible for factor in factors))
+    means, stratum = _means(setting, y), _strata(factors)
+    if settings.size == 1 or settings.unseen == 0:  # nothing is sampled but the seeds
+        terms = [(1.0, *_variance(y, setting, np.arange(len(y))))]
+    else:
+        terms = _sampling_terms(means, stratum, settings.row, _blocks(factors))
+    share, variance, freedom = np.transpose(terms)
+    # Satterthwaite's sum would be too generous where a block has few rows that look alike by luck.
+    weights = np.maximum(share * variance, np.finfo(float).tiny)
+    return Average(
+        float(_means(stratum, means).mean()),
+        float(np.sqrt(share @ variance)),
+        float(1 / np.average(1 / freedom, weights=weights)),
+    )
+
+
+def _possible_rows(factor: Factor, row: Ints) -> float:
+    """How many equally likely values the average is over; it leaves out levels without a run."""
+    if isinstance(factor, Categorical) or not row.any():
+        return float(row.max() + 1)
+    return float(factor.level_count) if isinstance(factor, Integer) and not factor.log else inf
+
+
+def _strata(factors: list[Grouping]) -> Ints:
+    """Each setting's combination of as many factors as have had all their combinations run."""
+    strata = Grouping(np.zeros_like(factors[0].row), 1)
+    for factor in sorted(factors, key=lambda factor: factor.possible):
+        if (finer := strata.joined(factor)).unseen == 0:
+            strata = finer
+    return strata.row
+
+
+def _blocks(factors: list[Grouping]) -> list[Grouping]:
+    """The groups of factors that were sampled together, where several settings share their rows."""
+    blocks: list[Grouping] = []
+    for factor in sorted(factors, key=lambda factor: -factor.size):
+        for number, block in enumerate(blocks):
+            if _vary_together(block.row, factor.row):
+                blocks[number] = block.joined(factor)
+                break
+        else:
+            blocks.append(factor)
+    return [block for block in blocks if block.unseen and block.size < len(block.row)]
+
+
+def _vary_together(first: Ints, second: Ints) -> bool:
+    """Whether settings that share one row share the other too, more often than in a cross array.
+
+    Missing cells do not change that ratio, and settings added outside an array are left out of it.
+    """
+    shared = (np.bincount(first)[first] > 1) & (np.bincount(second)[second] > 1)
+    rows = first, second, _joint(first, second), np.zeros_like(first)
+    counts = [np.bincount(row[shared]).astype(float) for row in rows]
+    in_first, in_second, in_both, every = (count @ (count - 1) for count in counts)
+    return bool(LEAST_FILL * in_both * every >= in_first * in_second)
+
+
+def _sampling_terms(
+    means: Floats, stratum: Ints, setting: Ints, blocks: list[Grouping]
+) -> list[tuple[float, float, float]]:
+    """Variances with their coefficients and degrees of freedom; the weighted sum is the mean's.
+
+    Clustering by a block counts the settings' own scatter too, so each block adds only what it
+    has beyond that. No block but the largest may subtract, which keeps the sum positive.
+    """
+    own, freedom = _variance(means, stratum, setting)
+    terms = [(block.unseen, *_variance(means, stratum, block.row)) for block in blocks]
+    terms.sort(key=lambda term: -term[1])
+    terms[1:] = [term for term in terms[1:] if term[1] > own]
+    return [*terms, (1 - sum(term[0] for term in terms), own, freedom)]
+
+
+def _variance(y: Floats, stratum: Ints, cluster: Ints) -> tuple[float, float]:
+    """The variance of the mean of the strata's means, if clusters are independent, and its freedom.
+
+    With one value a cluster these are Welch's, and with one stratum too, Student's.
+    """
+    part, examples = distinct_rows(np.column_stack([stratum, cluster]))
+    means, home, cluster = _means(part, y), stratum[examples], cluster[examples]
+    share = np.bincount(part) / np.bincount(stratum)[home]
+    alone = share == 1
+    spare = 1 - np.where(alone, 1 / len(means), share)
+    errors = (means - _means(stratum, y)[home]) / np.sqrt(spare)
+    # A stratum with one cluster shows no scatter. It takes that within the others, or among all.
+    most = len(means) - stratum.max() - 1
+    if most >= _LEAST_FREEDOM_TO_POOL:
+        errors[alone] = np.sqrt(np.mean(errors[~alone] ** 2))
+    else:
+        errors[alone], most = means.std(ddof=1), len(means) - 1
+    weight = share / (stratum.max() + 1)
+    variance = np.square(np.bincount(cluster, weight * errors)).sum()
+    expected = np.bincount(cluster, weight * np.sqrt(_means(home, errors**2))[home]) ** 2
+    doubt = expected**2 @ (1 / _means(cluster, spare))
+    return float(variance), float(np.clip(expected.sum() ** 2 / doubt if doubt else 1, 1, most))
+
+
+def _means(group: Ints, values: Floats) -> Floats:
+    return np.bincount(group, values) / np.bincount(group)
+
+
+def _joint(first: Ints, second: Ints) -> Ints:
+    return distinct_rows(np.column_stack([first, second]))[0]
