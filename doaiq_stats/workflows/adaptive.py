@@ -13,6 +13,7 @@ from doaiq_stats.design import Categorical, cross_array
 from doaiq_stats.design.distances import coordinates, nearest_distances
 from doaiq_stats.study import Study
 from doaiq_stats.surrogate import AdditiveGP
+from doaiq_stats.workflows.planning import require_successes
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -71,7 +72,7 @@ def run_adaptively(
     history = []
     while True:
         study.run(**run_options)
-        gp = AdditiveGP(study.space).fit(study.successes(), response)
+        gp = AdditiveGP(study.space).fit(require_successes(study), response)
         probes = gp.surface_.draw(_PROBES, np.random.default_rng(0))
         error = float(np.sqrt(np.mean(gp.surface_.describe(probes, 0.95)["se"] ** 2)))
         settings = len(study.design)

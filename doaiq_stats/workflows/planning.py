@@ -7,10 +7,10 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from doaiq_stats._core.checks import finite_number, whole_number
-from doaiq_stats._core.errors import InputError
+from doaiq_stats._core.checks import positive_number, whole_number
+from doaiq_stats._core.errors import InputError, listing
 from doaiq_stats._core.result import Result
-from doaiq_stats.design import Space, maxpro_design
+from doaiq_stats.design import Categorical, Space, maxpro_design
 from doaiq_stats.study import Study
 from doaiq_stats.study.attempt import Response
 from doaiq_stats.surrogate import AdditiveGP
@@ -18,11 +18,16 @@ from doaiq_stats.surrogate import AdditiveGP
 _REPLICATES = (1, 2, 3, 5)
 _MOST_SETTINGS = 2000  # past this, fitting the surrogate is itself slow
 _PROBES = 1000
+_NEAR_TIE = 1.05  # a ratio of expected errors that a pilot cannot tell from 1
 
 
 @dataclass(frozen=True, repr=False, eq=False)
 class Advice(Result):
-    """`settings` and `replicates` are the split of the budget with the lowest expected error."""
+    """`settings` and `replicates` are the split of the budget with the lowest expected error.
+
+    Among splits within 5% of the lowest, it is the one with most settings, since only new settings
+    can show what the pilot missed.
+    """
 
     title = "How to spend the budget"
     response: str
@@ -30,14 +35,20 @@ class Advice(Result):
     noise_sd: float
     runs: int
     options: pd.DataFrame
+    unseen: dict[str, list[str | float]]  # by factor, the levels at which no run succeeded
+
+    @property
+    def _choice(self) -> pd.Series:
+        errors = self.options.expected_rmse
+        return self.options[errors <= _NEAR_TIE * errors.min()].iloc[0]
 
     @property
     def settings(self) -> int:
-        return int(self.options.settings[self.options.expected_rmse.idxmin()])
+        return int(self._choice.settings)
 
     @property
     def replicates(self) -> int:
-        return int(self.options.replicates[self.options.expected_rmse.idxmin()])
+        return int(self._choice.replicates)
 
     def tidy(self) -> pd.DataFrame:
         """Each split of the budget, with the surrogate's expected error about the mean surface."""
@@ -50,6 +61,11 @@ class Advice(Result):
             f"For {self.runs:,} runs, use {self.settings:,} settings x {self.replicates} "
             "replicates. The expected errors take the pilot's surrogate as true, so trust their "
             "order more than their size.",
+            *(
+                f"No run succeeded at level {listing(levels)} of {name!r}, so the expected errors "
+                "are for its other levels."
+                for name, levels in self.unseen.items()
+            ),
         ]
 
 
@@ -84,15 +100,16 @@ def advise(
     """
     if (runs is None) == (hours is None):
         raise InputError("Give the budget as either runs or hours.")
-    usable = study.successes()
-    gp = AdditiveGP(study.space, algebra="dense").fit(usable, response)
+    usable = require_successes(study)
+    space, unseen = _levels_seen(study.space, usable)
+    gp = AdditiveGP(space, algebra="dense").fit(usable, response)
     seconds = float(study.log().seconds.mean())
     if hours is not None:
         if not seconds:
             raise InputError("Imported runs carry no timings; give the budget as runs.")
-        runs = int(finite_number(hours, "hours") * 3600 * whole_number(jobs, "jobs") / seconds)
+        runs = int(positive_number(hours, "hours") * 3600 * whole_number(jobs, "jobs") / seconds)
     runs = whole_number(runs, "The budget, in runs,", least=2)
-    surface, space = gp.surface_, study.space
+    surface = gp.surface_
     probes = surface.draw(_PROBES, np.random.default_rng(0))
     least = -(-runs // _MOST_SETTINGS)
     choices = [least * multiple for multiple in _REPLICATES if runs >= 2 * least * multiple]
@@ -105,4 +122,24 @@ def advise(
         limits = gp.predict_interval(usable, 0.6827)
         spread = ((limits.upper - limits.lower) ** 2).mean() / 4
     options = pd.DataFrame(rows, columns=["settings", "replicates", "expected_rmse"])
-    return Advice(response, seconds, float(np.sqrt(spread)), runs, options)
+    return Advice(response, seconds, float(np.sqrt(spread)), runs, options, unseen)
+
+
+def require_successes(study: Study) -> pd.DataFrame:
+    """The successful runs, or an error that says what became of the others."""
+    if (usable := study.successes()).empty:
+        raise InputError(" ".join(["No run of the study has succeeded.", *study.notes()]))
+    return usable
+
+
+def _levels_seen(space: Space, runs: pd.DataFrame) -> tuple[Space, dict[str, list[str | float]]]:
+    """The space with only the levels that the runs had, and the other levels, by factor."""
+    factors, unseen = [], {}
+    for factor in space:
+        if isinstance(factor, Categorical):
+            seen = set(runs[factor.name])
+            if missing := [level for level in factor.levels if level not in seen]:
+                unseen[factor.name] = missing
+            factor = Categorical(factor.name, [level for level in factor.levels if level in seen])
+        factors.append(factor)
+    return Space(*factors), unseen

@@ -1,3 +1,6 @@
+from dataclasses import replace
+from string import ascii_letters
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -23,6 +26,13 @@ def test_the_advice_foretells_the_error_of_a_real_study(tmp_path, response):
     assert advice.noise_sd == pytest.approx(0.05, rel=0.35)
     assert advice.settings * advice.replicates == 120
     assert advice.replicates < 5
+    assert advice.tidy()[["settings", "replicates"]].to_numpy().tolist() == [
+        [120, 1],
+        [60, 2],
+        [40, 3],
+        [24, 5],
+    ]
+    assert (advice.settings, advice.replicates) == (120, 1)
     design, new = dq.maxpro_design(SPACE, 120, random_state=1), SPACE.sample(500, random_state=1)
     gp = dq.AdditiveGP(SPACE).fit(design, [response(row, seed) for seed, row in design.iterrows()])
     actual = np.sqrt(np.mean((gp.predict(new) - np.sin(6 * new.a) * new.b) ** 2))
@@ -30,6 +40,42 @@ def test_the_advice_foretells_the_error_of_a_real_study(tmp_path, response):
     assert (
         dq.advise(study, "response", hours=advice.seconds_per_run * 30.2 / 3600, jobs=2).runs == 60
     )
+
+
+@pytest.mark.parametrize(
+    ("errors", "split"), [([2.88, 2.86, 2.84], (100, 1)), ([3.3, 2.86, 2.84], (50, 2))]
+)
+def test_a_near_tie_goes_to_more_settings(tmp_path, response, errors, split):
+    advice = dq.advise(dq.pilot(tmp_path, SPACE, response, jobs=1), "response", runs=100)
+    options = {"settings": [100, 50, 20], "replicates": [1, 2, 5], "expected_rmse": errors}
+    advice = replace(advice, options=pd.DataFrame(options))
+    assert (advice.settings, advice.replicates) == split
+
+
+@pytest.mark.parametrize(("levels", "unseen"), [("abc", "level 'c' of"), (ascii_letters[3:28], "")])
+def test_advice_leaves_out_the_levels_without_a_result(tmp_path, levels, unseen):
+    def flat(settings, seed):
+        return np.nan if settings["kind"] == "c" else np.random.default_rng(seed).normal()
+
+    space = dq.Space(dq.Continuous("a", 0, 1), dq.Categorical("kind", list(levels)))
+    study = dq.pilot(tmp_path, space, flat, jobs=1)
+    advice = dq.advise(study, "response", runs=100)
+    assert set(advice.unseen["kind"]) == set(levels) - set(study.successes().kind)
+    assert f"No run succeeded at {unseen}" in advice.notes()[-1]
+    # No surface is known better than a constant, nor worse than by one run a setting.
+    assert 0.9 * advice.noise_sd / np.sqrt(100) < advice.tidy().expected_rmse[0] < advice.noise_sd
+
+
+@pytest.mark.filterwarnings("ignore:Every run failed")
+def test_a_study_in_which_every_run_failed_names_the_failure(tmp_path):
+    def broken(settings, seed):
+        raise MemoryError("no room")
+
+    study = dq.Study(tmp_path, SPACE, SPACE.sample(3, random_state=0), broken, random_state=1)
+    with pytest.raises(dq.InputError, match="3 failed with: MemoryError: no room"):
+        dq.run_adaptively(study, "response", budget=30, jobs=1)
+    with pytest.raises(dq.InputError, match="3 failed with: MemoryError: no room"):
+        dq.advise(study, "response", runs=30)
 
 
 def test_an_adaptive_study_resumes_on_the_same_path(tmp_path, response):
