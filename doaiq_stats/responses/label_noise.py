@@ -18,9 +18,10 @@ from doaiq_stats.responses.ridge import LeaveOneOutRidge
 _PATTERN_GAIN = 18.0  # in log-likelihood; clean Fashion-MNIST seldom gains more
 # The largest rates from which EM sets out.
 _UNIFORM_START, _PATTERNED_START, _CLEAN_START = 0.55, 0.45, 0.03
-_MOST_DOUBT = 0.6
+_MOST_DOUBT = 0.5
+_LEAST_GAIN, _LEAST_FIRST_SHARE = 4.0, 1 / 3
 _START_SLOPE = 9.0
-_SLOPE_PENALTY = 0.3
+_SLOPE_PENALTY, _NOISE_PENALTY = 0.3, 60.0
 _OFFSET_PENALTY = 0.1
 _CALIBRATION_STEPS = 14
 _TRANSITION_STEPS = 3
@@ -58,24 +59,25 @@ def infer_noise(features: Singles, labels: Ints, *, rounds: int, saw_labels: boo
     calibration[0] = _START_SLOPE
 
     def fit_from(start: Floats, estimate: _Estimate) -> _Fit:
-        fit = _refit(predicted, labels, given, calibration, start, estimate)
+        fit = first = _refit(predicted, labels, given, calibration, start, estimate)
         for _ in range(rounds - 1):
             improved = ridge.predict(fit.posterior)
             fit = _refit(improved, labels, given, fit.calibration, fit.transition, estimate)
-        return fit
+        return fit._replace(first_gain=first.gain)
 
     even = transitions.levelled(confusion)
     fit = fit_from(
         transitions.capped(confusion, _PATTERNED_START), transitions.patterned_transition
     )
-    identified = _classes_stand_out(fit)
+    fits = [fit]
     if not saw_labels:
         uniform = fit_from(transitions.capped(even, _UNIFORM_START), transitions.uniform_transition)
-        identified |= _classes_stand_out(uniform)
+        fits.append(uniform)
         # A pattern can always explain away a hard or rare class, so it must earn its place.
-        fit = fit if fit.log_likelihood > uniform.log_likelihood + _PATTERN_GAIN else uniform
+        fit = fit if fit.gain > uniform.gain + _PATTERN_GAIN else uniform
     # Hard images confuse a classifier just as wrong labels do. Only classes that stand out tell
     # the two apart; without them, flagging little is the safer mistake.
+    identified = any(map(_classes_stand_out, fits)) and _first_round_agrees(fits)
     if not identified:
         fit = fit_from(transitions.capped(even, _CLEAN_START), transitions.uniform_transition)
     wrong = (fit.posterior * (1 - given)).sum(axis=0, dtype=float).clip(max=1)
@@ -87,7 +89,8 @@ class _Fit(NamedTuple):
     transition: Floats
     prior: Singles
     posterior: Singles
-    log_likelihood: float
+    gain: float  # in the labels' log-likelihood, over knowing only their shares
+    first_gain: float = np.nan  # that of the first round
 
 
 def _refit(
@@ -113,8 +116,8 @@ def _refit(
     for _ in range(_TRANSITION_STEPS):
         transition = estimate(_normalised(joint), given, easy)
         joint = prior * _likelihoods(transition, labels)
-    log_likelihood = np.log(joint.sum(axis=0)).sum(dtype=float)
-    return _Fit(calibration, transition, prior, _normalised(joint), log_likelihood)
+    gain = np.log(joint.sum(axis=0) / given.mean(axis=1)[labels]).sum(dtype=float)
+    return _Fit(calibration, transition, prior, _normalised(joint), gain)
 
 
 def _classes_stand_out(fit: _Fit) -> bool:
@@ -122,6 +125,12 @@ def _classes_stand_out(fit: _Fit) -> bool:
     doubt = -(fit.prior * np.log(fit.prior)).sum(axis=0).mean()
     shares = fit.prior.mean(axis=1)
     return bool(doubt < _MOST_DOUBT * -(shares @ np.log(shares)))
+
+
+def _first_round_agrees(fits: list[_Fit]) -> bool:
+    """Later rounds learn from earlier guesses, and on hard images can invent classes that way."""
+    first, last = max(fit.first_gain for fit in fits), max(fit.gain for fit in fits)
+    return first > max(_LEAST_GAIN, _LEAST_FIRST_SHARE * last)
 
 
 def _likelihoods(transition: Floats, labels: Ints) -> Singles:
@@ -145,8 +154,11 @@ def _misfit(calibration: Floats, scores: Singles, likelihoods: Singles) -> tuple
     evidence = joint.sum(axis=0)
     residuals = prior - joint / evidence
     by_slope = residuals @ scores.T
-    # With few images for each further slope, those would learn the wrong labels by heart.
+    # With few images for each further slope, or many labels scattered at random, those slopes
+    # would learn the wrong labels by heart.
+    scattered = (k - 1) * float(likelihoods.min(axis=0).mean())
     shrinkage = _SLOPE_PENALTY + min(2 * k * k / scores.shape[1], _SLOPE_PENALTY)
+    shrinkage += _NOISE_PENALTY * scattered**2
     pull = calibration * np.repeat([0, _OFFSET_PENALTY, shrinkage], [1, k, k * k])
     gradient = np.concatenate([[by_slope.trace()], residuals.sum(axis=1), by_slope.ravel()])
     return pull @ calibration / 2 - np.log(evidence).sum(dtype=float), gradient + pull
