@@ -12,18 +12,23 @@ for name in dq.__all__:
 space = dq.Space(dq.Continuous("x", 0, 1))
 design = dq.maxpro_design(space, 12, random_state=0)
 print(dq.AdditiveGP(space).fit(design, design.x**2).predict([[0.5]]).round(3))
+from doaiq_stats.datasets import load_images
+from doaiq_stats.responses import LabelAuditor, flip_labels
+images, labels = load_images("mnist").test
+noisy = flip_labels(labels, 0.2, random_state=1)
+print(round(LabelAuditor(random_state=1).fit(images, noisy).noise_rate_, 1))
 assert not {"torch", "rpy2", "distributed"} & set(sys.modules)
 sys.modules["torch"] = None  # as if it were not installed
 try:
-    import doaiq_stats.responses
+    from doaiq_stats.responses import MislabelDetector
 except ImportError as error:
     print(error)
 """
 
 
-def test_the_statistics_need_neither_torch_nor_r():
+def test_the_statistics_and_the_auditor_need_neither_torch_nor_r():
     printed = subprocess.run([sys.executable, "-c", WITHOUT_EXTRAS], capture_output=True, text=True)
-    assert printed.stdout.startswith("[0.25]"), printed.stderr
+    assert printed.stdout.startswith("[0.25]\n0.2\n"), printed.stderr
     assert 'pip install ".[torch]"' in printed.stdout
 
 

@@ -1,15 +1,13 @@
 """Responses that train real networks on images: the mislabel-detection study and its stages.
 
 Names load on first use. A process that only plans a study never pays for importing torch, and
-one that only runs it never pays for scikit-learn.
+one that only runs it never pays for scikit-learn. The label auditor needs no torch at all.
 """
 
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from doaiq_stats._core.errors import require_extra
 from doaiq_stats._core.lazy import lazy_names
-
-require_extra("torch", extra="torch", feature="Training networks (doaiq_stats.responses)")
 
 if TYPE_CHECKING:
     from doaiq_stats.responses.auditor import LabelAuditor as LabelAuditor
@@ -45,4 +43,11 @@ _NAMES_BY_MODULE = {
     "protocol": ["Detector"],
     "training": ["DivergedError"],
 }
-__getattr__, __dir__, __all__ = lazy_names(__name__, _NAMES_BY_MODULE)
+_WITHOUT_TORCH = ("auditor", "metrics", "poisoning")
+_load, __dir__, __all__ = lazy_names(__name__, _NAMES_BY_MODULE)
+
+
+def __getattr__(name: str) -> Any:
+    if name in __all__ and not any(name in _NAMES_BY_MODULE[each] for each in _WITHOUT_TORCH):
+        require_extra("torch", extra="torch", feature=name)
+    return _load(name)

@@ -6,12 +6,11 @@ import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 
-from doaiq_stats._core.seeds import RandomState
-from doaiq_stats.responses.devices import seeded_generator
+from doaiq_stats._core.seeds import RandomState, generator
+from doaiq_stats._core.threads import one_thread
 from doaiq_stats.responses.inputs import checked_images, class_codes
 from doaiq_stats.responses.label_noise import infer_noise
 from doaiq_stats.responses.patches import patch_features
-from doaiq_stats.responses.training import one_thread
 from doaiq_stats.responses.verdicts import Verdicts
 
 _FILTERS = (12, 32)  # the fewest and the most
@@ -34,8 +33,6 @@ class LabelAuditor(Verdicts):
 
     Parameters
     ----------
-    device
-        Where torch computes the features, such as "cpu" or "cuda".
     random_state
         Seeds the patches from which the features are learned.
 
@@ -68,8 +65,7 @@ class LabelAuditor(Verdicts):
 
     title = "Label audit"
 
-    def __init__(self, *, device: str = "cpu", random_state: RandomState = None) -> None:
-        self.device = device
+    def __init__(self, *, random_state: RandomState = None) -> None:
         self.random_state = random_state
 
     def fit(self, images: ArrayLike, labels: ArrayLike) -> Self:
@@ -81,9 +77,8 @@ class LabelAuditor(Verdicts):
         original = pd.factorize(np.array(pairs))[0]
         firsts = np.unique(original, return_index=True)[1]
         n_filters = int(np.clip(len(firsts) // _IMAGES_A_FILTER, *_FILTERS))
-        rng = seeded_generator(self.device, self.random_state)
         with one_thread():
-            features = patch_features(images[firsts], n_filters, rng)
+            features = patch_features(images, firsts, n_filters, generator(self.random_state))
             noise = infer_noise(features, codes[firsts], rounds=_ROUNDS)
         self.labels_, self.scores_ = labels.copy(), noise.wrong[original]
         self.flagged_ = self.scores_ > 0.5

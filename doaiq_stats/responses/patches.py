@@ -1,75 +1,96 @@
 """Image features learned without labels, so that wrong labels cannot spoil them.
 
 Small patches are whitened and clustered, and the centres serve as convolution filters. The idea
-is that of Coates, Lee and Ng (2011).
+is that of Coates, Lee and Ng (2011). Pixels are (height, width, channels, images): with the images
+last, patches are copied in long runs.
 """
 
-import torch
-from torch import Tensor
-from torch.nn import functional
+import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
+from scipy.special import softmax
 
+from doaiq_stats._core.arrays import Ints, slices
 from doaiq_stats.datasets.images import Images
 from doaiq_stats.responses.inputs import Singles
-from doaiq_stats.responses.training import as_pixels, inference_batches
 
 _SIDES = (14, 32)  # images are resized into this range
-_KERNEL = 7
+_RESIZING_WIDTH = 0.4  # of a pixel, in the coarser of the two images
+_KERNEL, _STRIDE, _PADDING = 7, 2, 2
 _SAMPLED_IMAGES = 200
 _SAMPLED_PATCHES = 8000
 _CLUSTERING_STEPS = 5
 _GRID = 4  # responses are pooled around 4 x 4 places
 _POOLING_WIDTH = 0.4  # as a share of the distance between places
 _CONTRAST_FLOOR = 0.1
+_BATCH_IMAGES, _BATCH_BYTES = 64, 2_000_000  # at most, so that a batch stays in the cache
 
 
-@torch.no_grad()
-def patch_features(images: Images, n_filters: int, rng: torch.Generator) -> Singles:
-    """32 features a filter: its positive and negative responses, pooled around 16 places."""
-    stored = torch.tensor(images, device=rng.device)
-    sampled = torch.randperm(len(stored), generator=rng, device=rng.device)[:_SAMPLED_IMAGES]
-    filters = _learn_filters(_prepared(stored[sampled]), n_filters, rng)
-    features = torch.empty(len(stored), len(filters) * _GRID**2, dtype=torch.float32)
-    batches = inference_batches(stored)
-    for batch, rows in zip(batches, features.split(len(batches[0])), strict=True):
-        responses = functional.conv2d(_prepared(batch), filters, stride=2, padding=2).relu_()
-        down, across = (_pooling_weights(size, rng.device) for size in responses.shape[2:])
-        pooled = torch.kron(down, across) @ responses.permute(0, 2, 3, 1).flatten(1, 2)
-        pooled /= pooled.mean(dim=2, keepdim=True) + _CONTRAST_FLOOR
-        rows.copy_(pooled.flatten(1).sqrt_())
-    return features.numpy()
+def patch_features(images: Images, rows: Ints, n_filters: int, rng: np.random.Generator) -> Singles:
+    """For those rows, each filter's positive and negative responses, pooled around 16 places."""
+    batch = int(np.clip(_BATCH_BYTES // images[0].size, 1, _BATCH_IMAGES))
+    sampled = rng.permutation(rows)[:_SAMPLED_IMAGES]
+    pixels = np.concatenate(
+        [_pixels(images[sampled[part]]) for part in slices(len(sampled), batch)], axis=-1
+    )
+    filters = _learn_filters(_patches(pixels), n_filters, rng)
+    places = _strided_patches(pixels).shape[3:5]
+    pooling = np.kron(*(_windows(size, _GRID, _POOLING_WIDTH) for size in places))
+    features = np.empty((len(rows), 2 * n_filters * _GRID**2), dtype=np.float32)
+    for part in slices(len(rows), batch):
+        patches = _strided_patches(_pixels(images[rows[part]]))
+        responses = filters @ patches.reshape(filters.shape[1], -1)
+        responses = responses.reshape(n_filters, pooling.shape[1], -1)
+        signed = pooling @ responses
+        absolute = pooling @ np.abs(responses, out=responses)
+        pooled = np.concatenate([absolute + signed, absolute - signed]).clip(min=0) / 2
+        pooled /= pooled.mean(axis=0) + _CONTRAST_FLOOR
+        features[part] = np.sqrt(pooled).reshape(features.shape[1], -1).T
+    return features
 
 
-def _prepared(images: Tensor) -> Tensor:
-    pixels = as_pixels(images)
-    size = tuple(min(max(side, _SIDES[0]), _SIDES[1]) for side in pixels.shape[2:])
-    if size != pixels.shape[2:]:
-        pixels = functional.interpolate(pixels, size, mode="bilinear", antialias=True)
-    return pixels.sqrt_()  # brings out faint detail
+def _pixels(images: Images) -> Singles:
+    pixels = np.moveaxis(images.reshape(*images.shape[:3], -1), 0, -1).astype("float32", order="C")
+    for axis, side in enumerate(pixels.shape[:2]):
+        if (size := int(np.clip(side, *_SIDES))) != side:
+            weights = _windows(side, size, _RESIZING_WIDTH * max(1, size / side))
+            pixels = np.moveaxis(np.tensordot(weights, pixels, (1, axis)), 0, axis)
+    return np.sqrt(pixels / 255)  # brings out faint detail
 
 
-def _learn_filters(pixels: Tensor, count: int, rng: torch.Generator) -> Tensor:
-    """Spherical k-means on partly whitened patches. Each filter comes with its negative."""
-    windows = pixels.permute(0, 2, 3, 1).unfold(1, _KERNEL, 1).unfold(2, _KERNEL, 1)
-    places = [
-        torch.randint(size, (_SAMPLED_PATCHES,), generator=rng, device=rng.device)
-        for size in windows.shape[:3]
-    ]
-    patches = windows[tuple(places)].flatten(1)
-    values, vectors = torch.linalg.eigh(patches.T.cov())
-    whitener = vectors * (values + values.mean() + 1e-8).rsqrt() @ vectors.T
-    white = (patches - patches.mean(dim=0)) @ whitener
-    starts = torch.multinomial(white.square().sum(dim=1) + 1e-8, count, generator=rng)
-    centres = functional.normalize(white[starts])
+def _patches(pixels: Singles) -> Singles:
+    """A view: (row in the patch, column in it, channel, down, across, image)."""
+    return sliding_window_view(pixels, (_KERNEL, _KERNEL), (0, 1)).transpose(4, 5, 2, 0, 1, 3)
+
+
+def _strided_patches(pixels: Singles) -> Singles:
+    padded = np.pad(pixels, [(_PADDING,), (_PADDING,), (0,), (0,)])
+    return _patches(padded)[..., ::_STRIDE, ::_STRIDE, :]
+
+
+def _learn_filters(windows: Singles, count: int, rng: np.random.Generator) -> Singles:
+    """Spherical k-means on partly whitened patches. A filter stands for its negative too."""
+    down, across, image = (rng.integers(size, size=_SAMPLED_PATCHES) for size in windows.shape[3:])
+    patches = windows[:, :, :, down, across, image].reshape(-1, _SAMPLED_PATCHES).T
+    patches = patches - patches.mean(axis=0)
+    values, vectors = np.linalg.eigh(patches.T @ patches / len(patches))
+    whitener = vectors / np.sqrt(values.clip(min=0) + values.mean() + 1e-8) @ vectors.T
+    white = patches @ whitener
+    energy = np.square(white).sum(axis=1, dtype=float) + 1e-8
+    centres = _unit(white[rng.choice(len(white), count, replace=False, p=energy / energy.sum())])
     for _ in range(_CLUSTERING_STEPS):
-        likeness = white @ centres.T
-        nearest = likeness.abs() == likeness.abs().amax(dim=1, keepdim=True)
-        centres = functional.normalize(centres + (likeness * nearest).T @ white)
-    filters = (centres @ whitener).view(count, -1, _KERNEL, _KERNEL)
-    return torch.cat([filters, -filters]).to(memory_format=torch.channels_last)
+        likeness = centres @ white.T
+        nearest = abs(likeness) == abs(likeness).max(axis=0)
+        centres = _unit(centres + (likeness * nearest) @ white)
+    return centres @ whitener
 
 
-def _pooling_weights(size: int, device: torch.device) -> Tensor:
-    """A Gaussian window around each place along one axis."""
-    positions = (torch.arange(size, dtype=torch.float32, device=device) + 0.5) * _GRID / size
-    places = torch.arange(_GRID, dtype=torch.float32, device=device)[:, None] + 0.5
-    return (-0.5 * ((positions - places) / _POOLING_WIDTH) ** 2).softmax(dim=1)
+def _unit(rows: Singles) -> Singles:
+    return rows / np.linalg.norm(rows, axis=1, keepdims=True).clip(min=1e-12)
+
+
+def _windows(size: int, count: int, width: float) -> Singles:
+    """Gaussian weights around evenly spaced places along an axis, (places, size)."""
+    distances = (np.arange(size) + 0.5) * count / size - (np.arange(count)[:, None] + 0.5)
+    weights = softmax(-0.5 * (distances / width) ** 2, axis=1)
+    # Weights so small that they are subnormal would slow every product.
+    return np.where(weights > 1e-9, weights, 0).astype(np.float32)

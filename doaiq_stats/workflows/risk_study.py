@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 
 from doaiq_stats._core.arrays import Ints
 from doaiq_stats._core.checks import whole_number
-from doaiq_stats._core.errors import InputError, StudyError, listing
+from doaiq_stats._core.errors import InputError, StudyError, listing, require_extra
 from doaiq_stats._core.seeds import RandomState
 from doaiq_stats.datasets.images import ImageData, LabelledImages, load_images
 from doaiq_stats.design import Categorical, Space
@@ -83,6 +83,7 @@ def risk_grid(
     """
     from doaiq_stats.responses.architectures import VOTERS, checked_epochs
 
+    require_extra("torch", extra="torch", feature="risk_grid")
     data, classes = _coded(load_images(data) if isinstance(data, str) else data)
     epochs, replicates = checked_epochs(epochs), whole_number(replicates, "replicates")
     threshold = checked_threshold(threshold, len(VOTERS))

@@ -3,7 +3,6 @@ import pickle
 import numpy as np
 import pandas as pd
 import pytest
-import torch
 from sklearn.base import clone
 from sklearn.datasets import load_digits
 from sklearn.exceptions import NotFittedError
@@ -36,6 +35,19 @@ def test_finds_wrong_labels_and_their_rate(samples, name, least, noise, rate):
     assert f1(auditor, *data, rate, noise=noise) > least
     assert auditor.noise_rate_ == pytest.approx(rate, abs=0.04)
     assert np.mean(auditor.suggested_labels_ == data.labels) > 1 - rate / 2
+
+
+def test_scattered_wrong_labels_among_few_images_are_not_learned_by_heart(samples):
+    scores = []
+    for seed in range(20):
+        data = draw_by_shares(samples["fashion"].train, [0.1] * 10, 200, random_state=seed)
+        noisy = flip_labels(data.labels, 0.3, random_state=100 + seed)
+        found = LabelAuditor(random_state=seed).fit(data.images, noisy)
+        metrics = detection_metrics(noisy != data.labels, found.flagged_, found.scores_)
+        scores.append([metrics["f1"], found.noise_rate_])
+    quality, rate = np.mean(scores, axis=0)
+    assert quality > 0.77
+    assert rate == pytest.approx(0.3, abs=0.05)
 
 
 def test_transition_table_shows_where_labels_go(samples):
@@ -144,10 +156,12 @@ def test_identical_images_flag_nothing(few, level):
     assert not auditor.flagged_.any()
 
 
-def test_images_that_say_nothing_flag_nothing():
-    rng = np.random.default_rng(1)
-    images, labels = rng.integers(256, size=(1000, 16, 16), dtype="uint8"), np.arange(1000) % 5
-    assert LabelAuditor(random_state=1).fit(images, labels).flagged_.mean() < 0.01
+@pytest.mark.parametrize("seed", [1, 2, 3, 4])
+@pytest.mark.parametrize(("count", "classes"), [(1000, 5), (300, 2)])
+def test_images_that_say_nothing_flag_nothing(count, classes, seed):
+    images = np.random.default_rng(seed).integers(256, size=(count, 16, 16), dtype="uint8")
+    auditor = LabelAuditor(random_state=seed).fit(images, np.arange(count) % classes)
+    assert auditor.flagged_.mean() < 0.01
 
 
 def test_hard_images_are_not_taken_for_wrong_labels(samples):
@@ -182,18 +196,12 @@ def test_names_seeds_clones_and_pickles(few):
         assert figure._repr_png_().startswith(b"\x89PNG")
 
 
-def test_threads_and_torchs_default_type_change_nothing(samples):
+def test_threads_change_nothing(samples):
     def scores(threads):
         with threadpool_limits(threads):
             return LabelAuditor(random_state=1).fit(*samples["mnist"].test).scores_.tolist()
 
-    usual = scores(1)
-    assert scores(2) == usual
-    torch.set_default_dtype(torch.float64)
-    try:
-        assert scores(1) == usual
-    finally:
-        torch.set_default_dtype(torch.float32)
+    assert scores(2) == scores(1)
 
 
 def test_misuse_is_named(few):

@@ -74,8 +74,17 @@ assert not {{"torch._dynamo", "torchvision", "sklearn"}} & set(sys.modules)
     assert json.loads(done.stdout) == SMALL(SETTINGS, 1)
 
 
-def test_without_torch_the_import_names_the_extra():
-    done = python("import sys; sys.modules['torch'] = None; import doaiq_stats.responses")
+@pytest.mark.parametrize(
+    "use",
+    [
+        "from doaiq_stats.responses import MislabelResponse",
+        "from doaiq_stats.workflows.presets import preset_study; preset_study('quick', folder)",
+        "from doaiq_stats.workflows import risk_grid; risk_grid(folder)",
+    ],
+)
+def test_without_torch_each_use_names_the_extra(use, tmp_path):
+    start = f"import sys; sys.modules['torch'] = None; folder = '{tmp_path}'"
+    done = python(f"{start}; {use}")
     assert 'pip install ".[torch]"' in done.stderr
 
 
