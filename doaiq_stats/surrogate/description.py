@@ -82,7 +82,7 @@ def sentences(surface: Surface, story: Story, *, inferred: bool) -> list[str]:
         notes.append(f"Components: {sums[0]}.")
     if story.evidence_gains:
         tried = ", ".join(f"{name} {gain:+.1f}" for name, gain in story.evidence_gains.items())
-        notes.append(f"Log Bayes factors of the features tried (dropped below -1): {tried}.")
+        notes.append(f"Log odds of the features tried (dropped below -1): {tried}.")
     if story.settings_used < settings:
         notes.append(f"Hyperparameters are from {story.settings_used:,} of the settings.")
     if surface.link.bounds:

@@ -10,7 +10,8 @@ from doaiq_stats.surrogate.inputs import Inputs
 from doaiq_stats.surrogate.kernel import Component
 from doaiq_stats.surrogate.parameters import NONE, Block, Builder, Model
 
-FEATURES = ("warps", "varying noise", "short-range", "additive")
+FREE_LEVELS = "free levels"
+FEATURES = (FREE_LEVELS, "warps", "varying noise", "short-range", "additive")
 ROW_EFFECTS = "row effects"
 
 # Centres of the priors, for a standardised response and inputs of range 1. A weight is
@@ -22,6 +23,8 @@ _ROW_LOG_VARIANCE, _ROW_WEIGHT = -5.0, 1e4
 # its input's relevance, and a deviation of its own.
 _RANGE_SD, _RELEVANCE_SD, _SHARE_RELEVANCE_SD, _DEVIATION_SD = 4.0, 2.0, 0.4, 1.0
 _VARIANCE_SD, _LEVELS_SD, _NOISE_SD, _WARP_SD, _NOISE_SLOPE_SD = 5.0, 3.0, 8.0, 0.3, 2.0
+# A correlation for each pair of levels can fit the noise, so it takes strong evidence.
+_FREE_LEVELS_LOG_ODDS = -4.0
 
 
 def flexible_model(
@@ -42,7 +45,8 @@ def flexible_model(
         blocks.append(block)
     log_noise = builder.parameter("noise", _LOG_NOISE, _NOISE_SD)
     builder.kept_positive.append(log_noise)
-    return builder.build(blocks, log_noise)
+    log_odds = _FREE_LEVELS_LOG_ODDS * (FREE_LEVELS in features)
+    return replace(builder.build(blocks, log_noise), log_odds=log_odds)
 
 
 def _rows(builder: Builder, number: int, group: Sequence[str]) -> Component:
@@ -80,7 +84,7 @@ def _block(
         log_variance = builder.parameter(f"{own} variance", variance, sd)
         if main and alone:  # as the noise is, so that neither is favoured
             builder.kept_positive.append(log_variance)
-        levels = builder.levels(own, factors, sd=_LEVELS_SD)
+        levels = builder.levels(own, factors, sd=_LEVELS_SD, free=FREE_LEVELS in features)
         return Component(name, log_variance, numeric, weights, levels, warps)
 
     components = [component("smooth", 0.0, _SMOOTH_WEIGHT, qualitative)]

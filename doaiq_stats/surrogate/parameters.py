@@ -48,19 +48,21 @@ class Model:
     labels: list[str]  # one for each u, so that a fit can start from a smaller model's
     zero_mean: bool
     kept_positive: tuple[int, ...] = ()  # the log variances that `lift` acts on
+    log_odds: float = 0.0  # of this structure against simpler ones, before the data
 
     def theta(self, u: Floats) -> Floats:
         return self.centre + self.loading @ u
 
     def lift(self, theta: Floats) -> tuple[float, Floats]:
-        """A term of the log prior that keeps variances off zero, and its derivatives.
+        """The log prior beyond that of u, and its derivatives: it keeps variances off zero.
 
         With few runs the likelihood is level as a variance vanishes, and the mode would be near
         zero. So the prior grows with the standard deviation, from tiny up to the response's own.
         """
         variances = np.exp(theta[list(self.kept_positive)])
         low, high = variances + TINY_VARIANCE, variances + 1
-        return float(np.log(low / high).sum()) / 2, (variances / low - variances / high) / 2
+        value = self.log_odds + float(np.log(low / high).sum()) / 2
+        return value, (variances / low - variances / high) / 2
 
     def noise_features(self, blocks: list[Points]) -> list[Floats]:
         return [own.noise_features(rows) for own, rows in zip(self.blocks, blocks, strict=True)]
@@ -112,11 +114,14 @@ class Builder:
         for index, own in enumerate(np.full(len(positions), sd).tolist()):
             self.tie(f"{label} {index}", [positions[index]], own)
 
-    def levels(self, label: str, factors: Sequence[int], *, sd: float) -> tuple[Levels, ...]:
-        found = []
+    def levels(
+        self, label: str, factors: Sequence[int], *, sd: float, free: bool = True
+    ) -> tuple[Levels, ...]:
+        """Unless they are `free`, all pairs of a factor's levels share one correlation."""
+        found, most = [], _MOST_FREE_LEVELS if free else 2  # a lone pair's may still be negative
         for factor in factors:
             count = len(self.inputs.qualitative[factor].levels)
-            moves = count * (count + 1) // 2 if count <= _MOST_FREE_LEVELS else 0
+            moves = count * (count + 1) // 2 if count <= most else 0
             parameters = self.parameters(f"{label} levels {factor}", [-2.0] + [0.0] * moves, sd)
             found.append(Levels(factor, count, parameters))
         return tuple(found)

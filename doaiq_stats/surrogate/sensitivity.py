@@ -8,7 +8,7 @@ import pandas as pd
 
 from doaiq_stats._core.errors import InputError
 from doaiq_stats._core.result import Result
-from doaiq_stats.surrogate.moves import columns_of, draw_settings, varying_factors
+from doaiq_stats.surrogate.moves import columns_of, varying_factors
 from doaiq_stats.surrogate.paths import Paths
 from doaiq_stats.surrogate.surface import Surface
 
@@ -33,7 +33,8 @@ class SobolIndices(Result):
         return [
             f"The share of the variance of mean {self.response}, over the space, that a factor "
             "explains alone (first) and with its interactions (total). A mixture counts as one "
-            f"factor. The {self.level:.0%} intervals cover the surrogate's and the sampling error."
+            f"factor. The {self.level:.0%} intervals cover the surrogate's and the sampling error, "
+            "and start at 0 if the runs cannot tell the factor from one with no effect."
         ]
 
     def plot(self) -> "Figure":
@@ -51,8 +52,9 @@ def sobol_indices(
     factors = varying_factors(training)
     if not factors or not np.ptp(training.collapsed.mean):
         raise InputError("There is no variance to share out: the mean response never changes.")
-    a, b = (draw_settings(training, samples, rng) for _ in range(2))
-    at_a, at_b = paths(a)[:, 1:], paths(b)[:, 1:]
+    a, b = (surface.draw(samples, rng) for _ in range(2))
+    from_a, at_b = paths(a), paths(b)[:, 1:]
+    at_a = from_a[:, 1:]
     # Each path weighs the sample differently, so the spread includes the sampling error.
     weights = rng.dirichlet(np.ones(samples), at_a.shape[1]).T
     centre = (weights * (at_a + at_b)).sum(axis=0) / 2
@@ -61,11 +63,16 @@ def sobol_indices(
     for factor in factors:
         mixed, columns = a.copy(), columns_of(surface.space, [factor])
         mixed[:, columns] = b[:, columns]
-        change = paths(mixed)[:, 1:] - at_a
+        estimated, change = np.hsplit(paths(mixed) - from_a, [1])
+        # Every path gives a factor some effect. It may have none if paths stray from the
+        # estimated effect by as much as that differs from zero.
+        strays = np.quantile(((change - estimated) ** 2).mean(axis=0), level)
+        may_be_inert = np.mean(estimated**2) <= strays
         row: dict[str, object] = {"factor": factor.name}
         for name, terms in (("first", (at_b - centre) * change), ("total", change**2 / 2)):
             index = np.clip((weights * terms).sum(axis=0) / variance, 0, 1)
             middle, lower, upper = np.quantile(index, [0.5, (1 - level) / 2, (1 + level) / 2])
+            lower = 0.0 if may_be_inert else lower
             row |= {name: middle, f"{name}_lower": lower, f"{name}_upper": upper}
         rows.append(row)
     table = pd.DataFrame(rows).sort_values("total", ascending=False, ignore_index=True)
