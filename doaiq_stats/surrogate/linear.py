@@ -11,11 +11,13 @@ from sklearn.utils.validation import check_is_fitted
 
 from doaiq_stats._core.arrays import Floats
 from doaiq_stats._core.checks import one_of, proportion
-from doaiq_stats._core.errors import InputError
+from doaiq_stats._core.errors import InputError, listing
 from doaiq_stats._core.estimator import Estimator
 from doaiq_stats.design import Space
 from doaiq_stats.surrogate.arguments import as_table, training_data
 from doaiq_stats.surrogate.terms import Terms
+
+_ROUNDING = 1e-7
 
 
 class LinearBenchmark(RegressorMixin, Estimator):
@@ -66,16 +68,33 @@ class LinearBenchmark(RegressorMixin, Estimator):
         unit = self.space_.encode(table, what="the new settings", check_bounds=False)
         return pd.DataFrame(self.terms_.matrix(unit), index=table.index, columns=self.terms_.names)
 
+    def _estimable(self, X: Any) -> pd.DataFrame:
+        """The scaled regressors, if every equally good fit gives the same mean there."""
+        matrix = self.model_matrix(X) / self._scales
+        if self.rank_ < len(self._scales):
+            known = np.linalg.svd(self.ols_.model.exog, full_matrices=False)[2][: self.rank_]
+            rows = matrix.to_numpy()
+            rounding = _ROUNDING * np.linalg.norm(rows, axis=1, keepdims=True)
+            unknown = abs(rows - rows @ known.T @ known) > rounding
+            if unknown.any():
+                raise InputError(
+                    "The runs cannot determine the mean in row "
+                    f"{listing(matrix.index[unknown.any(axis=1)])}, since they confound the terms "
+                    f"{listing(matrix.columns[unknown.any(axis=0)])}. Add runs there, or fit "
+                    "fewer terms."
+                )
+        return matrix
+
     def predict(self, X: Any) -> Floats:
-        """The fitted mean at new settings."""
-        return np.asarray(self.model_matrix(X).to_numpy() @ (self.ols_.params / self._scales))
+        """The fitted mean at new settings. One that the runs cannot determine is an error."""
+        return np.asarray(self._estimable(X).to_numpy() @ self.ols_.params)
 
     def predict_interval(self, X: Any, level: float = 0.95) -> pd.DataFrame:
         """Columns `lower` and `upper`: where one new run falls with probability `level`."""
-        matrix = self.model_matrix(X)
+        matrix = self._estimable(X)
         if self.rank_ >= len(self.y_):
             raise InputError(f"{len(self.y_)} runs leave {self.rank_} terms no residual variance.")
-        prediction = self.ols_.get_prediction(matrix.to_numpy() / self._scales)
+        prediction = self.ols_.get_prediction(matrix.to_numpy())
         limits = prediction.conf_int(obs=True, alpha=1 - proportion(level, "level"))
         return pd.DataFrame(limits, columns=["lower", "upper"], index=matrix.index)
 

@@ -1,4 +1,5 @@
 import pickle
+from itertools import product
 
 import numpy as np
 import pandas as pd
@@ -45,3 +46,14 @@ def test_too_few_runs_are_called_unidentified(space, runs):
     fit = dq.LinearBenchmark(space, degree=2).fit(runs[:12], "y")
     assert "Not identified" in fit.summary()
     assert fit.tidy().se.isna().all()
+
+
+@pytest.mark.parametrize("call", ["predict", "predict_interval"])
+def test_only_the_cells_that_were_run_are_estimable(call):
+    cells = pd.DataFrame(product("ab", "uv"), columns=["p", "q"], index=list("wxyz"))
+    y = np.random.default_rng(0).normal(0.8, 0.01, (5, 3))
+    fit = dq.LinearBenchmark(degree=2).fit(pd.concat([cells[1:]] * 5), y.ravel())
+    centres = np.asarray(getattr(fit, call)(cells[1:])).reshape(3, -1).mean(axis=1)
+    np.testing.assert_allclose(centres, y.mean(axis=0))
+    with pytest.raises(dq.InputError, match=r"mean in row 'w', .*'p=b:q=v'"):
+        getattr(fit, call)(cells)
