@@ -112,6 +112,7 @@ def sentences(surface: Surface, story: Story, *, inferred: bool) -> list[str]:
         if calibration.repeats
         else "Intervals are not calibrated, and are probably too narrow."
     )
+    notes += surface.curvature.notes()
     ending = "converged" if story.converged else "DID NOT CONVERGE"
     return [*notes, f"The optimiser {ending} after {story.steps} steps."]
 

@@ -2,6 +2,7 @@
 
 import warnings
 from collections.abc import Iterable, Sequence
+from dataclasses import replace
 from functools import partial
 from typing import TYPE_CHECKING, Any, Literal, Self
 
@@ -18,6 +19,7 @@ from doaiq_stats._core.seeds import RandomState, generator, root_seed
 from doaiq_stats.design import Space
 from doaiq_stats.surrogate import description, effects, holdout, optimum, sensitivity, sequential
 from doaiq_stats.surrogate.arguments import as_table, training_data
+from doaiq_stats.surrogate.curvature import UnseenCurvature
 from doaiq_stats.surrogate.fitting import ModelName, fit_surface
 from doaiq_stats.surrogate.outliers import OutlierWarning
 from doaiq_stats.surrogate.published import FixedModel
@@ -108,6 +110,9 @@ class AdditiveGP(RegressorMixin, Estimator):
         else:
             fitted = fit(unit, response)
         self.surface_, self.story_ = fitted.surface, fitted.story
+        if self.calibrate:
+            unseen = UnseenCurvature.of(fitted.surface.training)
+            self.surface_ = replace(fitted.surface, curvature=unseen)
         self.space_, self.X_, self.y_ = space, table, response
         odd = self.surface_.outlying_runs
         self.outliers_ = pd.concat([table.iloc[odd], response.iloc[odd]], axis=1)

@@ -38,7 +38,10 @@ _FILL_MARGIN = 0.02
 
 @dataclass(frozen=True, repr=False, eq=False)
 class Validation(Result):
-    """`predictions` has one row for each held-out run, kind of novelty and model."""
+    """`predictions` has one row for each held-out run, kind of novelty and model.
+
+    Its column `row` is the run's position in the fit's `X_`, for `iloc`, and not its label.
+    """
 
     title = "Held-out error"
     response: str

@@ -13,7 +13,7 @@ from doaiq_stats._core.errors import InputError, in_words
 from doaiq_stats._core.result import Result
 from doaiq_stats.design import Categorical, Space
 from doaiq_stats.design.search import climb
-from doaiq_stats.surrogate.moves import columns_of, draw_background, draw_settings, varying_factors
+from doaiq_stats.surrogate.moves import columns_of, draw_background, varying_factors
 from doaiq_stats.surrogate.paths import Paths, summarise
 from doaiq_stats.surrogate.surface import Surface
 
@@ -38,6 +38,7 @@ class BestSettings(Result):
     value: dict[str, float]
     plausible: pd.DataFrame
     extrapolated: bool
+    remarks: list[str]
 
     def tidy(self) -> pd.DataFrame:
         """One row a column: its best value, and where the true best may lie."""
@@ -60,6 +61,7 @@ class BestSettings(Result):
             "the runs cannot tell its values apart. Confirm the optimum with new runs.",
             *["It lies outside the range of the runs, so it is an extrapolation."]
             * self.extrapolated,
+            *self.remarks,
         ]
 
     def plot(self) -> "Figure":
@@ -84,7 +86,7 @@ def best_settings(
     if not controlled:
         raise InputError("No factor is left to choose: each is constant or named in `over`.")
     noise_columns = columns_of(space, uncontrolled)
-    scenarios = draw_settings(training, _SCENARIOS if uncontrolled else 1, rng)
+    scenarios = surface.draw(_SCENARIOS if uncontrolled else 1, rng)
 
     def across(evaluate: Callable[[Floats], Floats], choices: Floats) -> Floats:
         """Each choice's signed value, averaged or at its worst over the scenarios."""
@@ -95,7 +97,7 @@ def best_settings(
         return values.min(axis=1) if worst_case else values.mean(axis=1)
 
     brood = _BROOD_OVER_SCENARIOS if uncontrolled else _BROOD
-    starts = draw_settings(training, 200 if uncontrolled else 2000, rng)
+    starts = surface.draw(200 if uncontrolled else 2000, rng)
     search = partial(climb, space=space, rng=rng, brood=brood)
     for _ in range(_ADVERSARY_ROUNDS if worst_case else 1):
         tried = search(partial(across, surface.estimate), starts, held=uncontrolled)
@@ -136,4 +138,5 @@ def best_settings(
         {name: number.item() for name, number in value.items()},
         space.decode(winners)[names],
         bool(training.outside(best[None], declared=False)[0]),
+        surface.curvature.notes(),
     )

@@ -7,9 +7,10 @@ import numpy as np
 import pandas as pd
 
 from doaiq_stats._core.arrays import Bools, Floats
+from doaiq_stats._core.errors import InputError
 from doaiq_stats._core.result import Result
 from doaiq_stats.design import Categorical
-from doaiq_stats.surrogate.moves import draw_settings, varying_factors
+from doaiq_stats.surrogate.moves import varying_factors
 from doaiq_stats.surrogate.paths import Paths
 from doaiq_stats.surrogate.surface import Surface
 
@@ -72,7 +73,8 @@ class Region(Result):
                         str(group.iloc[0]) if levels else f"{group.min():.3g} to {group.max():.3g}"
                     )
                     rows.append((name, span, self.inside[group.index].mean()))
-        return pd.DataFrame(rows, columns=["column", "values", "share_inside"])
+        table = pd.DataFrame(rows, columns=["column", "values", "share_inside"])
+        return table.astype({"share_inside": float})  # even if no column varies
 
     def summary_table(self) -> pd.DataFrame:
         """Each column's best and worst stretch, for the columns where they differ most."""
@@ -88,18 +90,21 @@ class Region(Result):
         return [
             f"In {self.share:.0%} of the space, {subject} {self.surface.response} is {side} with "
             f"probability {need.probability:g} or more, setting by setting. The mean is {side} in "
-            f"{least:.0%} to {most:.0%} of the space (95% interval)."
+            f"{least:.0%} to {most:.0%} of the space (95% interval).",
+            *self.surface.curvature.notes(),
         ]
 
     def plot(self) -> "Figure":
         """The share inside the region along the columns that decide it most."""
         from doaiq_stats.surrogate.plots import plot_region
 
+        if not varying_factors(self.surface.training):
+            raise InputError("There is no region to show: no column varies among the runs.")
         return plot_region(self)
 
 
 def assured_region(surface: Surface, requirement: Requirement, rng: np.random.Generator) -> Region:
-    unit = draw_settings(surface.training, _SAMPLES, rng)
+    unit = surface.draw(_SAMPLES, rng)
     beyond = (Paths(surface, rng)(unit)[:, 1:] > requirement.threshold) == requirement.above
     least, most = np.quantile(beyond.mean(axis=0), [0.025, 0.975])
     inside = requirement.met(surface, unit)

@@ -24,6 +24,7 @@ class SobolIndices(Result):
     response: str
     level: float
     indices: pd.DataFrame
+    remarks: list[str]
 
     def tidy(self) -> pd.DataFrame:
         """One row a factor, the most important first."""
@@ -34,7 +35,8 @@ class SobolIndices(Result):
             f"The share of the variance of mean {self.response}, over the space, that a factor "
             "explains alone (first) and with its interactions (total). A mixture counts as one "
             f"factor. The {self.level:.0%} intervals cover the surrogate's and the sampling error, "
-            "and start at 0 if the runs cannot tell the factor from one with no effect."
+            "and start at 0 if the runs cannot tell the factor from one with no effect.",
+            *self.remarks,
         ]
 
     def plot(self) -> "Figure":
@@ -76,4 +78,4 @@ def sobol_indices(
             row |= {name: middle, f"{name}_lower": lower, f"{name}_upper": upper}
         rows.append(row)
     table = pd.DataFrame(rows).sort_values("total", ascending=False, ignore_index=True)
-    return SobolIndices(surface.response, level, table)
+    return SobolIndices(surface.response, level, table, surface.curvature.notes())

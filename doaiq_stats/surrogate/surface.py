@@ -1,12 +1,13 @@
 """A fitted surrogate on arrays: encoded settings in, the response's own scale out."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import numpy as np
 
 from doaiq_stats._core.arrays import Floats
 from doaiq_stats.design import Space
 from doaiq_stats.surrogate.calibration import Calibration
+from doaiq_stats.surrogate.curvature import UnseenCurvature
 from doaiq_stats.surrogate.inputs import Points
 from doaiq_stats.surrogate.layout import Cells
 from doaiq_stats.surrogate.link import Link
@@ -26,6 +27,7 @@ class Surface:
     calibration: Calibration
     response: str
     outliers: Outliers | None = None
+    curvature: UnseenCurvature = field(default_factory=UnseenCurvature)
 
     @property
     def space(self) -> Space:
@@ -90,6 +92,7 @@ class Surface:
         mean, variance, noise = self.latent(unit)
         expected = self.expected(points, mean, variance + noise)
         variance += self.calibration.noise_doubt * noise
+        variance += (self.curvature.bends(points) ** 2).sum(axis=1)
         se, ends = self.link.surface_sd(mean, variance, noise), np.array([mean, mean])
         if self.outliers:
             chance, step = self.outliers.chance_and_step(points)

@@ -102,3 +102,11 @@ def test_many_levels_get_room_for_their_labels():
     labels = figure.axes[0].get_xticklabels()
     gaps = [b.get_window_extent().x0 - a.get_window_extent().x0 for a, b in pairwise(labels)]
     assert np.median(gaps) > 1.2 * labels[0].get_size() * figure.dpi / 72
+
+
+def test_a_single_setting_has_a_region():
+    y = np.random.default_rng(0).normal(5, 1, 10)
+    region = dq.AdditiveGP().fit(pd.DataFrame({"a": [0.5] * 10}), y).region(above=0)
+    assert "In 100% of the space" in region.summary()
+    with pytest.raises(dq.InputError, match="no column varies"):
+        region.plot()
