@@ -25,12 +25,11 @@ from doaiq_stats.surrogate.outliers import OutlierWarning
 from doaiq_stats.surrogate.published import FixedModel
 from doaiq_stats.surrogate.region import Region, Requirement, assured_region
 from doaiq_stats.surrogate.screening import fit_screened
+from doaiq_stats.surrogate.sequential import SIGNS, Goal
 from doaiq_stats.surrogate.surface import Surface
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
-
-_SIGNS = {"learn": 0, "maximize": 1, "minimize": -1}
 
 
 class AdditiveGP(RegressorMixin, Estimator):
@@ -230,7 +229,7 @@ class AdditiveGP(RegressorMixin, Estimator):
         one_of(goal, "goal", ["maximize", "minimize"])
         if worst_case and not over:
             raise InputError("worst_case needs the factors that go wrong: name them in `over`.")
-        options = _SIGNS[goal], as_names(over), worst_case, proportion(level, "level")
+        options = SIGNS[goal], as_names(over), worst_case, proportion(level, "level")
         return optimum.best_settings(self._surface, *options, generator(random_state))
 
     def region(
@@ -255,7 +254,7 @@ class AdditiveGP(RegressorMixin, Estimator):
         self,
         n: int,
         *,
-        goal: Literal["learn", "maximize", "minimize"] = "learn",
+        goal: Goal = "learn",
         candidates: pd.DataFrame | None = None,
         random_state: RandomState = None,
     ) -> pd.DataFrame:
@@ -263,11 +262,11 @@ class AdditiveGP(RegressorMixin, Estimator):
 
         With `candidates` they are rows of that table, which covers any constraint.
         """
-        one_of(goal, "goal", _SIGNS)
+        one_of(goal, "goal", SIGNS)
         n, rng = whole_number(n, "n"), generator(random_state)
         if candidates is not None and self.space is not None:
             self.space_.encode(candidates, what="the candidates")  # declared bounds hold
-        return sequential.suggest(self._surface, n, _SIGNS[goal], candidates, rng)
+        return sequential.suggest(self._surface, n, SIGNS[goal], candidates, rng)
 
     def tidy(self) -> pd.DataFrame:
         """The hyperparameters. Length scales are in units of each input's range in the runs."""

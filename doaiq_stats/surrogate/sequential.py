@@ -1,5 +1,7 @@
 """Propose the next batch of runs."""
 
+from typing import Literal
+
 import numpy as np
 import pandas as pd
 from scipy.special import ndtr
@@ -9,6 +11,8 @@ from doaiq_stats._core.errors import InputError, TooLargeError
 from doaiq_stats.design.search import climb, nearby
 from doaiq_stats.surrogate.surface import Surface
 
+Goal = Literal["learn", "maximize", "minimize"]
+SIGNS: dict[Goal, int] = {"learn": 0, "maximize": 1, "minimize": -1}
 MOST_SUGGESTIONS = 500
 
 _POOL = 1500  # candidates whose covariance is tracked
