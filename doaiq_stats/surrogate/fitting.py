@@ -11,7 +11,7 @@ from doaiq_stats._core.checks import one_of
 from doaiq_stats._core.errors import InputError
 from doaiq_stats.design import Mixture, Space
 from doaiq_stats.surrogate.calibration import Calibration, calibrate
-from doaiq_stats.surrogate.flexible import flexible_model
+from doaiq_stats.surrogate.flexible import FREE_LEVELS, flexible_model
 from doaiq_stats.surrogate.inputs import Encoding
 from doaiq_stats.surrogate.kronecker import TooManyHolesError
 from doaiq_stats.surrogate.link import Link
@@ -142,7 +142,7 @@ def _estimate(model: ModelName | FixedModel, training: Training, link: Link) -> 
     if isinstance(model, FixedModel):
         return estimate(fixed_model(inputs, groups, model, link.scale), training)
     if model == "product":
-        return estimate(flexible_model(inputs, groups, frozenset()), training)
+        return estimate(flexible_model(inputs, groups, frozenset({FREE_LEVELS})), training)
     if model == "deng":
         return estimate(deng_model(inputs, groups), training)
     if model == "paper":

@@ -70,6 +70,7 @@ class Paths:
         tilts = rng.standard_normal((BATCHES, 1 + DRAWS)) * (np.arange(1 + DRAWS) > 0)
         tilts = (tilts - tilts.mean(axis=0)) / np.sqrt(BATCHES * (BATCHES - 1))
         self._batch_weights = 1 / BATCHES + tilts
+        self._bends = rng.standard_normal((len(surface.curvature.names), DRAWS))
 
     def _by_block(self, blocks: list[Points]) -> list[Floats]:
         """The components' features are independent, so they add and multiply as covariances do."""
@@ -90,6 +91,7 @@ class Paths:
             error = np.sqrt(surface.calibration.scale) * np.column_stack([0 * error[:, 0], error])
             latent = surface.posterior.constant + kriged[:, :1] + error
             noise = surface.posterior.noise(points)
+            latent[:, 1:] += surface.curvature.bends(points) @ self._bends
             if surface.outliers:
                 latent[:, 1:] += surface.outliers.steps(points)
             draws = surface.link.expected(latent[:, 1:], noise[:, None])

@@ -1,6 +1,6 @@
 """Sobol indices: the share of the surface's variance that each factor accounts for."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -8,6 +8,7 @@ import pandas as pd
 
 from doaiq_stats._core.errors import InputError
 from doaiq_stats._core.result import Result
+from doaiq_stats.surrogate.curvature import UnseenCurvature
 from doaiq_stats.surrogate.moves import columns_of, varying_factors
 from doaiq_stats.surrogate.paths import Paths
 from doaiq_stats.surrogate.surface import Surface
@@ -50,7 +51,8 @@ def sobol_indices(
     surface: Surface, samples: int, level: float, rng: np.random.Generator
 ) -> SobolIndices:
     """Saltelli's first-order and Jansen's total estimator, on each posterior path."""
-    training, paths = surface.training, Paths(surface, rng)
+    # Guessed bends would give every two-valued factor a like share, and hide what was measured.
+    training, paths = surface.training, Paths(replace(surface, curvature=UnseenCurvature()), rng)
     factors = varying_factors(training)
     if not factors or not np.ptp(training.collapsed.mean):
         raise InputError("There is no variance to share out: the mean response never changes.")

@@ -28,6 +28,13 @@ def test_intervals_widen_only_between_the_two_values_of_a_factor(corners):
     assert gp.predict_table(corners).se.max() < 0.01
 
 
+def test_a_main_effect_covers_the_hump_between_two_values(corners):
+    curve = dq.AdditiveGP(SPACE).fit(corners, "y").main_effects(["rate"]).curves
+    others = SPACE.sample(2000, random_state=0)
+    truth = pd.Series([hump(others.assign(rate=rate)).mean() for rate in curve.value])
+    assert truth.between(curve.lower, curve.upper).all()
+
+
 def test_answers_name_the_factors_with_too_few_values(corners):
     gp = dq.AdditiveGP(SPACE).fit(corners, "y")
     for result in (gp, gp.best_settings(), gp.region(above=0.5), gp.sobol(samples=64)):

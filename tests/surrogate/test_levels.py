@@ -2,6 +2,7 @@ from itertools import product
 
 import numpy as np
 import pandas as pd
+import pytest
 
 import doaiq_stats as dq
 
@@ -33,10 +34,11 @@ def test_a_factor_with_no_effect_costs_little_accuracy():
     assert with_it < 1.3 * without
 
 
-def test_levels_that_come_in_families_are_found():
+@pytest.mark.parametrize("model", ["auto", "product"])
+def test_levels_that_come_in_families_are_found(model):
     x = SPACE.sample(90, random_state=0)
     mean = np.where(x.k.astype(int) % 2, np.sin(6 * x.a) + x.b, 2 * x.a * np.cos(5 * x.b))
-    gp = dq.AdditiveGP(SPACE).fit(x, np.random.default_rng(0).normal(mean, 0.05))
+    gp = dq.AdditiveGP(SPACE, model=model).fit(x, np.random.default_rng(0).normal(mean, 0.05))
     smooth = gp.tidy().query("component == 'smooth'").set_index("input").estimate
     assert min(smooth["k: 0, 2"], smooth["k: 1, 3"]) > 0.9 > smooth["k: 0, 1"]
 
