@@ -1,7 +1,8 @@
 """Grow a study batch by batch, each where the surrogate wants it."""
 
+from collections import Counter
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any, Literal
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
@@ -13,12 +14,14 @@ from doaiq_stats.design import Categorical, cross_array
 from doaiq_stats.design.distances import coordinates, nearest_distances
 from doaiq_stats.study import Study
 from doaiq_stats.surrogate import AdditiveGP
+from doaiq_stats.surrogate.sequential import SIGNS, Goal
+from doaiq_stats.workflows.accuracy import assess
 from doaiq_stats.workflows.planning import require_successes
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
-_PROBES = 1000
+_REPEAT_EVERY = 5
 _CANDIDATES = 10_000
 
 
@@ -55,39 +58,55 @@ def run_adaptively(
     budget: int,
     rmse: float | None = None,
     batch: int = 20,
-    goal: Literal["learn", "maximize", "minimize"] = "learn",
+    goal: Goal = "learn",
     **run_options: Any,
 ) -> AdaptiveRun:
     """Run the study, then add `suggest` batches until it has `budget` runs or reaches `rmse`.
 
-    `rmse` is the calibrated error of the mean surface, over the space. Each batch is stored before
-    it runs, and follows from the study's seed, so calling this again resumes on the same path.
+    `rmse` is the error of the mean surface over the whole space, estimated cautiously. To tell
+    misfit from noise, a fifth of each batch repeats earlier settings for as long as noise matters.
+    Runs near an optimum say little of the rest, so with `rmse` half of any batch is for learning.
+
+    Each batch is stored before it runs, and follows from the study's seed, so calling this again
+    resumes on the same path.
     """
     budget, batch = whole_number(budget, "budget"), whole_number(batch, "batch")
-    one_of(goal, "goal", ["learn", "maximize", "minimize"])
+    one_of(goal, "goal", SIGNS)
     if rmse is not None:
         positive_number(rmse, "rmse")
     paired = study.space[study.paired] if study.paired else None
-    cost = study.replicates * (len(paired.levels) if isinstance(paired, Categorical) else 1)
+    arms = len(paired.levels) if isinstance(paired, Categorical) else 1
     history = []
     while True:
         study.run(**run_options)
         gp = AdditiveGP(study.space).fit(require_successes(study), response)
-        probes = gp.surface_.draw(_PROBES, np.random.default_rng(0))
-        error = float(np.sqrt(np.mean(gp.surface_.describe(probes, 0.95)["se"] ** 2)))
-        settings = len(study.design)
-        history.append({"runs": settings * study.replicates, "rmse": error})
-        room = (budget - settings * study.replicates) // cost
-        if (accurate := rmse is not None and error <= rmse) or room < 1:
+        accuracy, settings = assess(gp.surface_), len(study.design)
+        history.append({"runs": settings * study.replicates, "rmse": accuracy.rmse})
+        size = min(batch, (budget - settings * study.replicates) // (study.replicates * arms))
+        if (accurate := rmse is not None and accuracy.rmse <= rmse) or size < 1:
             reason = "the accuracy is reached" if accurate else "the budget is spent"
             return AdaptiveRun(gp, pd.DataFrame(history), reason)
-        seed = child_seed(study.random_state, settings)
-        more = gp.suggest(
-            min(batch, room), goal=goal, candidates=_workable(study, seed), random_state=seed
-        )
+        # Counted over the whole study, so that small batches take their turns too.
+        places = settings // arms + np.arange(size)
+        repeat = accuracy.wants_repeats and study.replicates == 1
+        goals = np.where((places % 2 == 0) & (rmse is not None), "learn", goal)
+        goals = goals[~(repeat & (places % _REPEAT_EVERY == 0))]
+        more = _next_batch(study, gp, Counter(goals.tolist()), size - len(goals))
         if isinstance(paired, Categorical):
             more = cross_array(more.drop(columns=paired.name), paired)
         study.add(more, repeat=True)
+
+
+def _next_batch(study: Study, gp: AdditiveGP, goals: Counter[Goal], repeats: int) -> pd.DataFrame:
+    """So many new settings for each goal, and so many earlier ones again."""
+    seed = child_seed(study.random_state, len(study.design))
+    candidates = _workable(study, seed)
+    new = [
+        gp.suggest(count, goal=goal, candidates=candidates, random_state=seed)
+        for goal, count in goals.items()
+    ]
+    again = gp.X_.sample(repeats, replace=repeats > len(gp.X_), random_state=seed)
+    return pd.concat([*new, again], ignore_index=True)
 
 
 def _workable(study: Study, seed: int) -> pd.DataFrame | None:

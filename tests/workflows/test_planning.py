@@ -1,3 +1,4 @@
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 from string import ascii_letters
 
@@ -98,6 +99,66 @@ def test_an_adaptive_study_resumes_on_the_same_path(tmp_path, response):
     pd.testing.assert_frame_equal(study("stopped").results(), study("whole").results())
     enough = dq.run_adaptively(study("whole"), "response", budget=500, rmse=0.2)
     assert enough.notes() == ["Stopped at 35 runs: the accuracy is reached."]
+
+
+def ripples(at):
+    return at["a"] + at["b"] ** 2 + 0.1 * np.sin(90 * at["a"] * at["b"] + 55 * at["a"])
+
+
+def adapt(folder, truth, noise, seed, **options):
+    """An adaptive study of a known surface, its result, and its surrogate's true RMSE."""
+
+    def noisy(settings, seed):
+        return truth(settings) + np.random.default_rng(seed).normal(0, noise)
+
+    study = dq.Study(folder, SPACE, SPACE.sample(20, random_state=seed), noisy, random_state=seed)
+    with ThreadPoolExecutor(1) as executor:
+        result = dq.run_adaptively(study, "response", executor=executor, **options)
+    new = SPACE.sample(1000, random_state=0)
+    return study, result, np.sqrt(np.mean((result.gp.predict_table(new)["mean"] - truth(new)) ** 2))
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_misfit_that_passes_for_noise_is_not_accuracy(tmp_path, seed):
+    study, result, error = adapt(tmp_path, ripples, 0.005, seed, budget=70, rmse=0.05)
+    assert error > 0.05
+    assert result.notes() == ["Stopped at 70 runs: the budget is spent."]
+    assert 0.8 < result.tidy().rmse.iloc[-1] / error < 2
+    inside = study.design.query("0 < a < 1 and 0 < b < 1")  # `suggest` itself returns to corners
+    assert 4 <= inside.duplicated().sum() <= 8  # so little noise needs few repeats
+
+
+def test_noise_itself_does_not_keep_a_study_going(tmp_path):
+    def bowl(at):
+        return at["a"] + at["b"] ** 2
+
+    ends = [
+        adapt(tmp_path / str(seed), bowl, 0.05, seed, budget=120, rmse=0.03) for seed in range(3)
+    ]
+    _, results, errors = zip(*ends, strict=True)
+    assert {result.reason for result in results} == {"the accuracy is reached"}
+    assert np.mean(errors) < 0.03
+
+
+def test_a_search_for_the_optimum_still_learns_the_space_if_asked_to(tmp_path):
+    def slope(at):
+        return 3 * at["a"] + (1 - at["a"]) * np.sin(9 * at["b"])
+
+    options = {"budget": 60, "goal": "maximize"}
+    _, _, greedy = adapt(tmp_path / "greedy", slope, 0.01, 0, **options)
+    _, _, error = adapt(tmp_path / "both", slope, 0.01, 0, rmse=1e-6, **options)
+    assert error < 0.6 * greedy
+
+
+def test_repeats_in_a_paired_study_are_whole_pairs_within_the_budget(tmp_path, response):
+    model = dq.Categorical("model", ["old", "new"])
+    design = dq.cross_array(SPACE.sample(8, random_state=0), model)
+    space = dq.Space(*SPACE, model)
+    study = dq.Study(tmp_path, space, design, response, paired="model", random_state=1)
+    with ThreadPoolExecutor(1) as executor:
+        dq.run_adaptively(study, "response", budget=37, batch=5, executor=executor)
+    assert study.results().groupby("seed").model.nunique().tolist() == [2] * 18
+    assert study.design.duplicated().any()
 
 
 def test_an_adaptive_study_does_not_pour_its_budget_into_failures(tmp_path, response):
