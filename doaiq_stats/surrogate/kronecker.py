@@ -15,6 +15,7 @@ from doaiq_stats.surrogate.layout import usual_count
 from doaiq_stats.surrogate.tensors import contract, kronecker_times, outer, row_products, unfold
 
 _TOLERANCE, _MOST_ITERATIONS = 1e-12, 200
+_MOST_CONDITION = 1e15
 
 
 class TooManyHolesError(TooLargeError):
@@ -35,6 +36,8 @@ class KroneckerSolver:
             self._eigenvalues.append(np.maximum(values, 0))
             self._bases.append(whiten[:, None] * vectors)
         self._spectrum = (1 + outer(self._eigenvalues))[:, None]
+        if self._spectrum.max() > _MOST_CONDITION:  # as a Cholesky factorisation would
+            raise np.linalg.LinAlgError("the covariance is singular, to rounding")
         cell_noise = outer(noise)
         self._noise = (count > 0) * cell_noise * usual / np.maximum(count, 1)
         self.log_determinant = float(np.log(self._spectrum[:, 0] * cell_noise).sum())

@@ -35,7 +35,10 @@ def maximise(
     damping = 0.5 if u.any() else 3.0
     for step in range(most_steps if len(u) else 0):
         curvature = current.information if information is None else information
-        move = -np.linalg.solve(curvature + damping * metric, current.gradient)
+        try:
+            move = -np.linalg.solve(curvature + damping * metric, current.gradient)
+        except np.linalg.LinAlgError:  # without noise, the fit ends at the edge of singularity
+            return Optimum(current, step, True)
         move /= max(1, np.abs(model.loading @ move).max() / _LONGEST_STEP)
         expected = -move @ (current.gradient + curvature @ move / 2)
         if expected < tolerance / 4:
