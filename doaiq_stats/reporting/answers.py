@@ -1,7 +1,7 @@
 """Everything that a report says about one response."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Literal
 
 import numpy as np
@@ -9,7 +9,7 @@ import pandas as pd
 
 from doaiq_stats._core.errors import InputError
 from doaiq_stats.design import Mixture, Space
-from doaiq_stats.reporting.bounds import Bounds, clipped, logit_bounds
+from doaiq_stats.reporting.bounds import Bounds
 from doaiq_stats.surrogate import AdditiveGP
 from doaiq_stats.surrogate.effects import Interaction, MainEffects
 from doaiq_stats.surrogate.holdout import NOVELTIES, SURROGATE, Validation
@@ -63,7 +63,7 @@ def answer(
     if (settings := len(runs[space.columns].drop_duplicates())) < _LEAST_SETTINGS:
         raise InputError(f"that takes {_LEAST_SETTINGS} distinct settings, not {settings}.")
     runs = runs[affordable_runs(space, runs)]
-    gp = AdditiveGP(space, bounds=logit_bounds(runs[response], bounds)).fit(runs, response)
+    gp = AdditiveGP(space, bounds=bounds).fit(runs, response)
     validation = gp.validate(new=NOVELTIES[:1] if gp.surface_.training.exhausted else NOVELTIES[1:])
     sobol, effects = gp.sobol(), gp.main_effects()
     leading = [name for name in sobol.indices.factor if not isinstance(space[name], Mixture)][:2]
@@ -75,11 +75,6 @@ def answer(
     typical = _rounded(gp.y_.median(), gp.y_.std())
     region = gp.region(below=typical) if goal == "minimize" else gp.region(above=typical)
     interaction = gp.interaction(*leading) if len(leading) == 2 else None
-    if bounds:
-        effects = replace(effects, curves=clipped(effects.curves, bounds))
-        optima = [replace(best, value=clipped(best.value, bounds)) for best in optima]
-        if interaction:
-            interaction = replace(interaction, estimates=clipped(interaction.estimates, bounds))
     return Answers(goal, bounds, gp, validation, sobol, effects, interaction, optima, region)
 
 

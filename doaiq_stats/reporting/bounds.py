@@ -60,18 +60,3 @@ def _checked(bounds: Any, values: pd.Series) -> Bounds:
             f"{listing(outside, most=1)} in row {listing(outside.index)}. Widen them."
         )
     return lower, upper
-
-
-def logit_bounds(values: pd.Series, bounds: Bounds | None) -> Bounds | None:
-    """The bounds for the surrogate: none if a run is on one, and the answers are `clipped`."""
-    # A logit has to put such runs at an arbitrary distance. In simulations its intervals for the
-    # mean and the optimum then missed far too often, and at a hard ceiling its error doubled.
-    return None if bounds is None or values.isin(bounds).any() else bounds
-
-
-def clipped(estimates: Any, bounds: Bounds) -> Any:
-    """A copy of a table or dict, with its means and intervals cut back to the bounds."""
-    inside = estimates.copy()
-    for name in ("mean", "lower", "upper"):
-        inside[name] = np.clip(estimates[name], *bounds)
-    return inside
