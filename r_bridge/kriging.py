@@ -14,7 +14,7 @@ from doaiq_stats.surrogate.inputs import Inputs
 from doaiq_stats.surrogate.kernel import Component
 from doaiq_stats.surrogate.layout import collapse, find_settings
 from doaiq_stats.surrogate.likelihood import Likelihood
-from doaiq_stats.surrogate.parameters import NOISE_FLOOR, Model
+from doaiq_stats.surrogate.parameters import NOISE_FLOOR, SEED_NOISE, Model
 from doaiq_stats.surrogate.posterior import Posterior
 from doaiq_stats.surrogate.surface import Surface
 from doaiq_stats.surrogate.training import Training
@@ -68,6 +68,7 @@ def _component(component: Component, inputs: Inputs, theta: Floats) -> dict[str,
     bend, wave = (None, None) if component.warps is None else theta[component.warps]
     return {
         "variance": np.exp(theta[component.log_variance]),
+        "is_noise": component.name == SEED_NOISE,
         "inputs": component.inputs + 1,
         "length_scales": np.exp(-theta[component.log_weights] / 2),
         "bend": bend,

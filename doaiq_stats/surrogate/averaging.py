@@ -12,7 +12,7 @@ import numpy as np
 
 from doaiq_stats._core.arrays import Floats, Ints
 from doaiq_stats.design import Categorical, Factor, Integer, Space
-from doaiq_stats.surrogate.layout import LEAST_FILL, distinct_rows, factor_rows
+from doaiq_stats.surrogate.layout import distinct_rows, factor_rows, joint_rows, recurring_blocks
 
 _LEAST_FREEDOM_TO_POOL = 6
 
@@ -39,22 +39,24 @@ class Grouping(NamedTuple):
         return 1 - self.size / self.possible
 
     def joined(self, other: "Grouping") -> "Grouping":
-        return Grouping(_joint(self.row, other.row), self.possible * other.possible)
+        return Grouping(joint_rows(self.row, other.row), self.possible * other.possible)
 
 
 def space_average(space: Space, unit: Floats, y: Floats) -> Average:
     """The average of two or more runs `y`, made at the encoded settings `unit`."""
     rows = factor_rows(space, unit)
     setting, examples = distinct_rows(np.transpose(list(rows.values())))
-    factors = [
-        Grouping(row[examples], _possible_rows(space[name], row)) for name, row in rows.items()
-    ]
+    named = {
+        name: Grouping(row[examples], _possible_rows(space[name], row))
+        for name, row in rows.items()
+    }
+    factors = list(named.values())
     settings = Grouping(np.arange(len(examples)), prod(factor.possible for factor in factors))
     means, stratum = _means(setting, y), _strata(factors)
     if settings.size == 1 or settings.unseen == 0:  # nothing is sampled but the seeds
         terms = [(1.0, *_variance(y, setting, np.arange(len(y))))]
     else:
-        terms = _sampling_terms(means, stratum, settings.row, _blocks(factors))
+        terms = _sampling_terms(means, stratum, settings.row, _blocks(named))
     share, variance, freedom = np.transpose(terms)
     # Satterthwaite's sum would be too generous where a block has few rows that look alike by luck.
     weights = np.maximum(share * variance, np.finfo(float).tiny)
@@ -81,29 +83,17 @@ def _strata(factors: list[Grouping]) -> Ints:
     return strata.row
 
 
-def _blocks(factors: list[Grouping]) -> list[Grouping]:
+def _blocks(factors: dict[str, Grouping]) -> list[Grouping]:
     """The groups of factors that were sampled together, where several settings share their rows."""
-    blocks: list[Grouping] = []
-    for factor in sorted(factors, key=lambda factor: -factor.size):
-        for number, block in enumerate(blocks):
-            if _vary_together(block.row, factor.row):
-                blocks[number] = block.joined(factor)
-                break
-        else:
-            blocks.append(factor)
+    groups = recurring_blocks({name: factor.row for name, factor in factors.items()})
+    # Among scattered settings, one factor's values recur only because it has few.
+    scattered = sum(map(len, groups)) < sum(factor.size > 1 for factor in factors.values())
+    blocks = [
+        Grouping(row, prod(factors[name].possible for name in group))
+        for group, row in groups.items()
+        if len(group) > 1 or not scattered
+    ]
     return [block for block in blocks if block.unseen and block.size < len(block.row)]
-
-
-def _vary_together(first: Ints, second: Ints) -> bool:
-    """Whether settings that share one row share the other too, more often than in a cross array.
-
-    Missing cells do not change that ratio, and settings added outside an array are left out of it.
-    """
-    shared = (np.bincount(first)[first] > 1) & (np.bincount(second)[second] > 1)
-    rows = first, second, _joint(first, second), np.zeros_like(first)
-    counts = [np.bincount(row[shared]).astype(float) for row in rows]
-    in_first, in_second, in_both, every = (count @ (count - 1) for count in counts)
-    return bool(LEAST_FILL * in_both * every >= in_first * in_second)
 
 
 def _sampling_terms(
@@ -147,7 +137,3 @@ def _variance(y: Floats, stratum: Ints, cluster: Ints) -> tuple[float, float]:
 
 def _means(group: Ints, values: Floats) -> Floats:
     return np.bincount(group, values) / np.bincount(group)
-
-
-def _joint(first: Ints, second: Ints) -> Ints:
-    return distinct_rows(np.column_stack([first, second]))[0]

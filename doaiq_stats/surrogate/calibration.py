@@ -60,7 +60,7 @@ def calibrate(fit: Estimate, training: Training) -> Calibration:
             repeats=repeats, noise_doubt=_noise_doubt(fit.searched, repeats or np.inf)
         )
     # A block of an array has few rows, and cannot spare a fifth of them.
-    folds = 10 if training.crossed and fit.cells_used == len(training.settings) else 5
+    folds = 10 if training.structured and fit.cells_used == len(training.settings) else 5
     parts = []
     for train, test in training.folds(folds):
         posterior, points = Posterior(_refit(fit, training, train)), training.points.take(test)
@@ -105,7 +105,7 @@ def _refit(fit: Estimate, training: Training, settings: Ints) -> Likelihood:
     start = start_at(whole.model, cells, whole.u)
     if fit.cells_used < len(training.settings):
         return start
-    if training.crossed:  # a block's few rows change the curvature too much to reuse it
+    if training.structured:  # a block's few rows change the curvature too much to reuse it
         return maximise(start, tolerance=0.5, most_steps=1 if training.kronecker else 3).likelihood
     share = len(settings) / len(training.settings)
     information = share * fit.searched.information + (1 - share) * np.eye(len(whole.u))

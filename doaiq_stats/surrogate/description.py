@@ -12,7 +12,7 @@ from doaiq_stats.design import Categorical, Mixture, Space
 from doaiq_stats.design.factors import Interval
 from doaiq_stats.surrogate.fitting import Story
 from doaiq_stats.surrogate.flexible import ROW_EFFECTS
-from doaiq_stats.surrogate.parameters import NOISE_FLOOR
+from doaiq_stats.surrogate.parameters import NOISE_FLOOR, SEED_NOISE
 from doaiq_stats.surrogate.surface import Surface
 
 
@@ -36,7 +36,7 @@ def parameter_table(surface: Surface) -> pd.DataFrame:
             name = f"block {number + 1} " * (len(model.blocks) > 1) + component.name
             sd = np.exp(theta[component.log_variance] / 2) * (1 if number else link.scale)
             rows.append((name, "sd", "", sd))
-            if component.name == ROW_EFFECTS:
+            if component.name in (ROW_EFFECTS, SEED_NOISE):
                 continue
             names = [inputs.numeric[index].name for index in component.inputs]
             lengths = np.exp(-theta[component.log_weights] / 2)
@@ -90,7 +90,7 @@ def sentences(surface: Surface, story: Story, *, inferred: bool) -> list[str]:
         notes.append(
             f"Modelled on a logit scale between {limits}."
             if surface.link.logit
-            else f"Some runs lie on a bound, so there is no logit: answers are cut off at {limits}."
+            else f"A logit does not suit these runs, so answers are cut off at {limits}."
         )
     if inferred:
         notes.append(f"Inferred from the table: {_inferences(surface.space)}.")

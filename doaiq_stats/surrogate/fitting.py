@@ -17,6 +17,7 @@ from doaiq_stats.surrogate.kronecker import TooManyHolesError
 from doaiq_stats.surrogate.link import Link
 from doaiq_stats.surrogate.posterior import Posterior
 from doaiq_stats.surrogate.published import FixedModel, deng_model, fixed_model, paper_model
+from doaiq_stats.surrogate.scales import likelier_link
 from doaiq_stats.surrogate.selection import Estimate, estimate, select
 from doaiq_stats.surrogate.surface import Surface
 from doaiq_stats.surrogate.training import Training
@@ -32,8 +33,8 @@ _ENCODINGS: dict[str, Encoding] = {
 # Settings from which Kronecker algebra is used: where it changes nothing but the speed, and where
 # it narrows the choice of models.
 _KRONECKER_FOR_PRODUCTS, _KRONECKER_FOR_DEFAULT = 100, 400
-_OVERCONFIDENT = 1.5  # the calibration's scale from which row effects are tried
-_CLEARLY_WORSE = 1.3  # a ratio of held-out RMSEs
+_LEAST_SETTINGS_A_ROW = 3
+_EVIDENCE_AGAINST_ROWS = -2.0  # a log Bayes factor
 _ROWS_FOR_EFFECTS = range(8, 101)  # enough to estimate their variance, few enough to overfit
 
 
@@ -65,6 +66,7 @@ def fit_surface(
     bounds: tuple[float, float] | None,
     algebra: str,
     calibrated: bool,
+    paired: str | None,
 ) -> Fit:
     one_of(algebra, "algebra", ["auto", "dense", "kronecker"])
     encoding: Encoding
@@ -75,7 +77,10 @@ def fit_surface(
         encoding, zero_mean = _ENCODINGS[model], model == "paper"
     link = Link.learn(y, bounds, centred=not zero_mean)
     space = _with_constant_shares_fixed(space, unit)
+    if model == "auto" and link.logit:
+        link = likelier_link(link, space, unit, y.to_numpy())
     training = Training.prepare(space, unit, link.forward(y.to_numpy()), encoding)
+    training = replace(training, paired=paired)
     if _is_sum_over_factors(model, training):
         if algebra == "kronecker":
             raise InputError(f"Model {model!r} is a sum of products here, with no Kronecker form.")
@@ -94,28 +99,25 @@ def _calibrated_estimate(
     model: ModelName | FixedModel, training: Training, link: Link, calibrated: bool
 ) -> tuple[Estimate, Calibration]:
     fit = _estimate(model, training, link)
-    calibration = calibrate(fit, training) if calibrated else Calibration()
-    if model == "auto" and training.kronecker and calibration.scale > _OVERCONFIDENT:
-        return _with_row_effects(training, fit, calibration)
-    return fit, calibration
+    return fit, calibrate(fit, training) if calibrated else Calibration()
 
 
-def _with_row_effects(
-    training: Training, fit: Estimate, calibration: Calibration
-) -> tuple[Estimate, Calibration]:
-    """Give an array's rows effects of their own, unless that predicts new rows clearly worse.
+def _with_row_effects(training: Training, fit: Estimate) -> Estimate:
+    """Give shared rows effects of their own, unless the evidence is clearly against it.
 
     An array measures each row's mean so well that the surface is bent through all of them, and
     with few rows it can do so by luck and then be far too sure of itself.
     """
-    rows = map(training.rows_of, training.groups)
-    blocks = [number for number, count in enumerate(rows) if count in _ROWS_FOR_EFFECTS]
-    if blocks:
-        cautious = select(training, blocks)
-        checked = calibrate(cautious, training)
-        if checked.rmse < _CLEARLY_WORSE * calibration.rmse:
-            return cautious, checked
-    return fit, calibration
+    blocks = [
+        group
+        for group, row in training.shared_rows.items()
+        if np.sum(np.bincount(row) >= _LEAST_SETTINGS_A_ROW) in _ROWS_FOR_EFFECTS
+    ]
+    if not blocks:
+        return fit
+    cautious = select(training, blocks)
+    gain = cautious.searched.evidence - fit.searched.evidence
+    return cautious if gain > _EVIDENCE_AGAINST_ROWS else fit
 
 
 def _with_constant_shares_fixed(space: Space, unit: Floats) -> Space:
@@ -140,7 +142,13 @@ def _is_sum_over_factors(model: ModelName | FixedModel, training: Training) -> b
 def _estimate(model: ModelName | FixedModel, training: Training, link: Link) -> Estimate:
     inputs, groups = training.inputs, training.groups
     if isinstance(model, FixedModel):
-        return estimate(fixed_model(inputs, groups, model, link.scale), training)
+        try:
+            return estimate(fixed_model(inputs, groups, model, link.scale), training)
+        except np.linalg.LinAlgError:
+            raise InputError(
+                "This FixedModel's covariance is singular at these runs. Raise its noise, or lower "
+                "its variance or length scales."
+            ) from None
     if model == "product":
         return estimate(flexible_model(inputs, groups, frozenset({FREE_LEVELS})), training)
     if model == "deng":
@@ -148,4 +156,4 @@ def _estimate(model: ModelName | FixedModel, training: Training, link: Link) -> 
     if model == "paper":
         spread = 4 * training.points.numeric.var(axis=0).sum()
         return estimate(paper_model(inputs, groups, spread or 1.0), training)
-    return select(training)
+    return _with_row_effects(training, select(training))

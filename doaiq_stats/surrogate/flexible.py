@@ -7,8 +7,8 @@ import numpy as np
 
 from doaiq_stats._core.arrays import Floats
 from doaiq_stats.surrogate.inputs import Inputs
-from doaiq_stats.surrogate.kernel import Component
-from doaiq_stats.surrogate.parameters import NONE, Block, Builder, Model
+from doaiq_stats.surrogate.kernel import Component, Levels
+from doaiq_stats.surrogate.parameters import NONE, SEED_NOISE, Block, Builder, Model
 
 FREE_LEVELS = "free levels"
 FEATURES = (FREE_LEVELS, "warps", "varying noise", "short-range", "additive")
@@ -18,7 +18,7 @@ ROW_EFFECTS = "row effects"
 # 1 / length scale^2; these are sums over the inputs.
 _SMOOTH_WEIGHT, _SHORT_WEIGHT = 2.0, 12.0
 _SHORT_LOG_VARIANCE, _ADDITIVE_LOG_VARIANCE, _LOG_NOISE = -3.0, -1.0, -4.0
-_ROW_LOG_VARIANCE, _ROW_WEIGHT = -5.0, 1e4
+_ROW_LOG_VARIANCE, _ROW_WEIGHT, _SEED_WEIGHT = -5.0, 1e4, 1e6
 # Standard deviations of the priors. A log weight is the sum of three parts: its component's range,
 # its input's relevance, and a deviation of its own.
 _RANGE_SD, _RELEVANCE_SD, _SHARE_RELEVANCE_SD, _DEVIATION_SD = 4.0, 2.0, 0.4, 1.0
@@ -31,31 +31,54 @@ def flexible_model(
     inputs: Inputs,
     groups: Sequence[Sequence[str]],
     features: frozenset[str],
-    row_effects: Collection[int] = (),
+    row_effects: Collection[Sequence[str]] = (),
+    paired: str | None = None,
 ) -> Model:
     """One block for each group of factors, with any of the `FEATURES`.
 
-    In the blocks numbered in `row_effects`, each row also has an effect of its own.
+    Each row of the groups in `row_effects` also has an effect of its own. Runs that differ only in
+    the `paired` factor share part of their noise.
     """
     builder, blocks = Builder(inputs), []
+    unpaired = [name for group in groups for name in group if name != paired]
     for number, group in enumerate(groups):
         block = _block(builder, number, group, features, alone=len(groups) == 1)
-        if number in row_effects:
-            block = replace(block, components=(*block.components, _rows(builder, number, group)))
-        blocks.append(block)
+        smooth = block.components[0]
+        added = [_rows(builder, rows, smooth) for rows in row_effects if rows[0] in group]
+        # Where the other factors form an array of their own, no single block can hold that noise.
+        if paired and unpaired and set(unpaired) <= set(group):
+            added.append(_seed_noise(builder, unpaired))
+        blocks.append(replace(block, components=(*block.components, *added)))
     log_noise = builder.parameter("noise", _LOG_NOISE, _NOISE_SD)
     builder.kept_positive.append(log_noise)
     log_odds = _FREE_LEVELS_LOG_ODDS * (FREE_LEVELS in features)
     return replace(builder.build(blocks, log_noise), log_odds=log_odds)
 
 
-def _rows(builder: Builder, number: int, group: Sequence[str]) -> Component:
-    """Structure too fine for a block's rows to resolve, like a split plot's whole-plot error."""
-    numeric = builder.members(group)[0]
-    log_variance = builder.parameter(f"block {number} rows", _ROW_LOG_VARIANCE, _VARIANCE_SD)
+def _rows(builder: Builder, group: Sequence[str], smooth: Component) -> Component:
+    """Structure too fine for a group's rows to resolve, like a split plot's whole-plot error.
+
+    It changes along the block's other inputs as the `smooth` component does.
+    """
+    log_variance = builder.parameter(f"rows of {group}", _ROW_LOG_VARIANCE, _VARIANCE_SD)
     builder.kept_positive.append(log_variance)
-    weights = builder.parameters("", np.full(len(numeric), np.log(_ROW_WEIGHT)), 0)
-    return Component(ROW_EFFECTS, log_variance, numeric, weights, (), None)
+    apart = builder.parameters("", np.full(len(smooth.inputs), np.log(_ROW_WEIGHT)), 0)
+    numeric, qualitative = builder.members(group)
+    weights = np.where(np.isin(smooth.inputs, numeric), apart, smooth.log_weights)
+    levels = tuple(each for each in smooth.levels if each.factor not in qualitative)
+    return Component(ROW_EFFECTS, log_variance, smooth.inputs, weights, levels, None)
+
+
+def _seed_noise(builder: Builder, factors: Sequence[str]) -> Component:
+    """Noise that runs share only if they agree in all these factors."""
+    numeric, qualitative = builder.members(factors)
+    log_variance = builder.parameter(SEED_NOISE, _LOG_NOISE, _NOISE_SD)
+    builder.kept_positive.append(log_variance)
+    apart = builder.parameters("", np.full(len(numeric), np.log(_SEED_WEIGHT)), 0)
+    unrelated = builder.parameters("", [np.log(_SEED_WEIGHT)], 0)
+    counts = [len(builder.inputs.qualitative[factor].levels) for factor in qualitative]
+    levels = tuple(Levels(*each, unrelated) for each in zip(qualitative, counts, strict=True))
+    return Component(SEED_NOISE, log_variance, numeric, apart, levels, None)
 
 
 def _block(

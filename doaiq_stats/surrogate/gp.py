@@ -21,6 +21,7 @@ from doaiq_stats.surrogate import description, effects, holdout, optimum, sensit
 from doaiq_stats.surrogate.arguments import as_table, training_data
 from doaiq_stats.surrogate.curvature import UnseenCurvature
 from doaiq_stats.surrogate.fitting import ModelName, fit_surface
+from doaiq_stats.surrogate.layout import paired_factor
 from doaiq_stats.surrogate.outliers import OutlierWarning
 from doaiq_stats.surrogate.published import FixedModel
 from doaiq_stats.surrogate.region import Region, Requirement, assured_region
@@ -96,6 +97,8 @@ class AdditiveGP(RegressorMixin, Estimator):
     def fit(self, X: Any, y: Any) -> Self:
         """Fit to a table of settings; `y` is the response, or the name of its column in `X`."""
         space, table, unit, response = training_data(X, y, self.space, self.qualitative)
+        seeded = isinstance(X, pd.DataFrame) and "seed" in X and "seed" not in space.columns
+        self.paired_ = paired_factor(space, unit, X["seed"]) if seeded else None
         fit = partial(
             fit_surface,
             space,
@@ -103,6 +106,7 @@ class AdditiveGP(RegressorMixin, Estimator):
             bounds=self.bounds,
             algebra=self.algebra,
             calibrated=self.calibrate,
+            paired=self.paired_,
         )
         if self.model == "auto" and self.calibrate and not self.keep_outliers:
             fitted = fit_screened(fit, unit, response)

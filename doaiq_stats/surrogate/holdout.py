@@ -90,6 +90,9 @@ def cross_validate(
         "linear": LinearBenchmark(space),
         "quadratic": LinearBenchmark(space, degree=2),
     }
+    if gp.paired_:  # so that each refit finds the pairs too
+        others = [name for name in space.columns if name != gp.paired_]
+        table = table.assign(seed=table.groupby(others, observed=True).ngroup())
     units, remarks = _units(space, table, novelties, folds)
     if len(gp.outliers_):
         remarks.append(f"Row {listing(gp.outliers_.index)}, an outlier, counts like any other.")

@@ -13,6 +13,8 @@ from doaiq_stats.surrogate.inputs import Points
 
 LEAST_FILL = 0.7  # the share of its cells that an array must have to count as crossed
 _AFFORDABLE_SETTINGS = 1500
+_LEAST_SHARING = 0.4  # of the settings, for a factor's rows to count as shared
+_PAIRED_SHARE = 0.1  # of the seeds
 
 # An exact correction for odd cells takes cells x odd^2 in work, and cells x odd in memory.
 FINAL_WORK, _MOST_VALUES = 3e9, 5e7
@@ -65,6 +67,11 @@ def distinct_rows(values: Floats | Ints) -> tuple[Ints, Ints]:
     examples = np.empty(len(kept), dtype=np.int64)
     examples[numbers] = np.arange(len(values))
     return numbers, examples
+
+
+def joint_rows(first: Ints, second: Ints) -> Ints:
+    """A number for each pair of rows."""
+    return distinct_rows(np.column_stack([first, second]))[0]
 
 
 def collapse(y: Floats, setting: Ints, points: Points) -> Cells:
@@ -120,6 +127,45 @@ def crossed_blocks(rows: dict[str, Ints]) -> dict[tuple[str, ...], Ints] | None:
     if len(groups) < 2 or len(next(iter(rows.values()))) < LEAST_FILL * cells:
         return None
     return dict(sorted(groups.items(), key=lambda item: -item[1].max()))
+
+
+def recurring_blocks(rows: dict[str, Ints]) -> dict[tuple[str, ...], Ints]:
+    """Groups of factors that change together, and whose rows many settings share with others.
+
+    They are what remains of a cross array with many holes or added runs, or the whole plots of a
+    split plot. `rows` is `factor_rows` of distinct settings; so is the result, by group.
+    """
+    groups: dict[tuple[str, ...], Ints] = {}
+    for name, row in sorted(rows.items(), key=lambda item: -item[1].max()):
+        if _recurs(row):
+            group = next((group for group in groups if _vary_together(groups[group], row)), ())
+            groups[*group, name] = joint_rows(groups.pop(group, row), row)
+    return {group: row for group, row in groups.items() if _recurs(row)}
+
+
+def _recurs(row: Ints) -> bool:
+    return bool(row.any() and np.mean(np.bincount(row)[row] > 1) > _LEAST_SHARING)
+
+
+def _vary_together(first: Ints, second: Ints) -> bool:
+    """Whether settings that share one row share the other too, more often than in a cross array.
+
+    Missing cells do not change that ratio, and settings added outside an array are left out of it.
+    """
+    shared = (np.bincount(first)[first] > 1) & (np.bincount(second)[second] > 1)
+    rows = first, second, joint_rows(first, second), np.zeros_like(first)
+    counts = [np.bincount(row[shared]).astype(float) for row in rows]
+    in_first, in_second, in_both, every = (count @ (count - 1) for count in counts)
+    return bool(LEAST_FILL * in_both * every >= in_first * in_second)
+
+
+def paired_factor(space: Space, unit: Floats, seeds: pd.Series) -> str | None:
+    """The qualitative factor in which alone runs with the same seed differ, if there is one."""
+    rows = pd.DataFrame(factor_rows(space, unit))
+    differ = rows.groupby(seeds.to_numpy()).nunique().gt(1).mean()
+    # In a large study, a few seeds coincide by chance.
+    names = differ.index[differ > _PAIRED_SHARE]
+    return names[0] if len(names) == 1 and isinstance(space[names[0]], Categorical) else None
 
 
 def affordable_runs(space: Space, runs: pd.DataFrame) -> Bools:

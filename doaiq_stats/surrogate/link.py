@@ -19,10 +19,10 @@ _ROUNDING = 1e-6  # relative: single precision can leave a perfect score this fa
 
 @dataclass(frozen=True)
 class Link:
-    """A logit between `bounds` if no run lies on one, then centring and scaling.
+    """A logit between `bounds`, or else a cut at them; then centring and scaling.
 
-    A logit would put a run on a bound at an arbitrary distance, and never predict it. So such a
-    response keeps its own scale, and predictions are cut off at the bounds.
+    A logit would put a run on a bound at an arbitrary distance, and never predict it. So `learn`
+    leaves such a response on its own scale.
     """
 
     bounds: tuple[float, float] | None
@@ -43,17 +43,28 @@ class Link:
             gap = float(np.minimum(values - lower, upper - values).min()) / (upper - lower)
             on_bound = np.isclose(values[:, None], [lower, upper], rtol=_ROUNDING, atol=0).any()
             link = cls((lower, upper), logit=not on_bound, margin=min(gap / 2, 0.01))
-        linked = link.forward(values)
+        return link.standardising(values, centred=centred)
+
+    def standardising(self, y: Floats, *, centred: bool = True) -> "Link":
+        """This link, with the centre and scale of these runs."""
+        linked = replace(self, centre=0.0, scale=1.0).forward(y)
         centre = linked.mean() if centred else 0.0
         spread = np.sqrt(np.mean((linked - centre) ** 2))
         # Variation at the level of rounding is a constant response.
-        return replace(link, centre=centre, scale=max(spread, 1e-12 * abs(centre)) or 1e-12)
+        return replace(self, centre=centre, scale=max(spread, 1e-12 * abs(centre)) or 1e-12)
 
     def forward(self, y: Floats) -> Floats:
         if self.bounds and self.logit:
             share = (y - self.bounds[0]) / (self.bounds[1] - self.bounds[0])
             y = logit(np.clip(share, self.margin, 1 - self.margin))
         return (y - self.centre) / self.scale
+
+    def log_slopes(self, y: Floats) -> Floats:
+        """Of `forward`. They turn a latent value's log density into the response's."""
+        slopes = np.full(len(y), 1 / self.scale)
+        if self.bounds and self.logit:
+            slopes *= np.ptp(self.bounds) / (y - self.bounds[0]) / (self.bounds[1] - y)
+        return np.log(slopes)
 
     def inverse(self, latent: Floats) -> Floats:
         y = self.centre + self.scale * latent

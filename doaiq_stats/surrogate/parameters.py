@@ -13,6 +13,7 @@ from doaiq_stats.surrogate.kernel import Component, Levels
 # The least noise variance, as a share of the response's variance: it keeps matrices invertible.
 NOISE_FLOOR = 1e-9
 TINY_VARIANCE = 1e-4  # as the same share: noise below it may be the model's own misfit
+SEED_NOISE = "seed noise"  # the name of the one component that is no part of the surface
 NONE = np.empty(0, dtype=np.int64)
 
 _MOST_FREE_LEVELS = 8  # beyond this many levels, all pairs share one correlation
@@ -26,6 +27,10 @@ class Block:
     noise_inputs: Ints = field(default_factory=NONE.copy)
     noise_factors: tuple[tuple[int, int], ...] = ()  # qualitative factors with their level counts
     noise_slopes: Ints = field(default_factory=NONE.copy)
+
+    @property
+    def signal(self) -> list[Component]:
+        return [component for component in self.components if component.name != SEED_NOISE]
 
     def noise_features(self, points: Points) -> Floats:
         """The log noise variance is linear in these; it stays level beyond the training range."""

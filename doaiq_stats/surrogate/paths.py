@@ -4,6 +4,7 @@ A draw from the prior, made of random Fourier features, is corrected by kriging 
 simulated runs (Matheron's rule). It can then be evaluated anywhere at a fixed cost a point.
 """
 
+from collections.abc import Sequence
 from functools import reduce
 
 import numpy as np
@@ -55,9 +56,9 @@ class Paths:
     def __init__(self, surface: Surface, rng: np.random.Generator) -> None:
         self._surface, posterior = surface, surface.posterior
         theta, blocks, cells = posterior.theta, posterior.model.blocks, posterior.cells
-        self._features = [[_Features(c, theta, rng) for c in block.components] for block in blocks]
+        self._features = {c: _Features(c, theta, rng) for block in blocks for c in block.components}
         self._loadings = (rng.standard_normal((_FEATURES, DRAWS)) / _FEATURES**0.5).astype(_FAST)
-        by_block = self._by_block(cells.blocks)
+        by_block = self._by_block([block.components for block in blocks], cells.blocks)
         parts = []
         for chunk in np.array_split(np.arange(len(cells.count)), 1 + len(cells.count) // 2048):
             rows = zip(by_block, np.unravel_index(chunk, cells.shape), strict=True)
@@ -72,11 +73,11 @@ class Paths:
         self._batch_weights = 1 / BATCHES + tilts
         self._bends = rng.standard_normal((len(surface.curvature.names), DRAWS))
 
-    def _by_block(self, blocks: list[Points]) -> list[Floats]:
+    def _by_block(self, sums: Sequence[Sequence[Component]], blocks: list[Points]) -> list[Floats]:
         """The components' features are independent, so they add and multiply as covariances do."""
         return [
-            reduce(np.add, [features(points) for features in block])
-            for block, points in zip(self._features, blocks, strict=True)
+            reduce(np.add, [self._features[component](points) for component in components])
+            for components, points in zip(sums, blocks, strict=True)
         ]
 
     def _prior(self, by_block: list[Floats]) -> Floats:
@@ -84,9 +85,10 @@ class Paths:
 
     def __call__(self, unit: Floats) -> Floats:
         surface, parts = self._surface, []
+        signal = [block.signal for block in surface.posterior.model.blocks]
         for points, cross in surface.posterior.chunks(surface.training.inputs.points(unit)):
             kriged = contract(cross, self._weights)
-            prior = self._prior(self._by_block([points] * len(cross)))
+            prior = self._prior(self._by_block(signal, [points] * len(cross)))
             error = prior - self._constants - kriged[:, 1:]
             error = np.sqrt(surface.calibration.scale) * np.column_stack([0 * error[:, 0], error])
             latent = surface.posterior.constant + kriged[:, :1] + error

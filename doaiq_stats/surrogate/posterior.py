@@ -1,13 +1,14 @@
 """Kriging: the surface's mean and variance given the runs."""
 
-from collections.abc import Iterator
-from functools import reduce
+from collections.abc import Iterable, Iterator
+from functools import cached_property, reduce
 from math import prod
 
 import numpy as np
 
 from doaiq_stats._core.arrays import Floats, slices
 from doaiq_stats.surrogate.inputs import Points
+from doaiq_stats.surrogate.kernel import Component
 from doaiq_stats.surrogate.likelihood import Likelihood
 from doaiq_stats.surrogate.tensors import contract, row_products
 
@@ -22,16 +23,18 @@ class Posterior:
         self.solver, self.constant, self.alpha = fitted.solver, fitted.mean, fitted.alpha
         self.cell_noise, self._solved_ones = fitted.noise, fitted.solved_ones
         self.u, self.log_likelihood = fitted.u, fitted.log_likelihood
-        self.prior_variance = prod(
-            sum(np.exp(self.theta[component.log_variance]) for component in block.components)
-            for block in self.model.blocks
-        )
+        self.prior_variance = self._variance(block.signal for block in self.model.blocks)
+        whole = self._variance(block.components for block in self.model.blocks)
+        self._seed_noise = whole - self.prior_variance
         # What not knowing the constant adds, per unit of weight that kriging leaves to it.
         self.constant_variance = 0.0 if self.model.zero_mean else 1 / self._solved_ones.sum()
 
+    def _variance(self, blocks: Iterable[Iterable[Component]]) -> float:
+        return prod(sum(np.exp(self.theta[part.log_variance]) for part in each) for each in blocks)
+
     def _between(self, points: Points, others: list[Points]) -> list[Floats]:
         return [
-            reduce(np.add, [part.between(self.theta, points, other) for part in block.components])
+            reduce(np.add, [part.between(self.theta, points, other) for part in block.signal])
             for block, other in zip(self.model.blocks, others, strict=True)
         ]
 
@@ -49,6 +52,13 @@ class Posterior:
     def mean(self, points: Points) -> Floats:
         parts = [contract(cross, self.alpha[:, None]) for _, cross in self.chunks(points)]
         return self.constant + np.concatenate(parts)[:, 0]
+
+    @cached_property
+    def fitted_range(self) -> tuple[float, float]:
+        """The surface's least and greatest value at the runs."""
+        run = self.cells.count > 0
+        fitted = self.cells.mean[run] - (self.cell_noise * self.alpha)[run] / self.cells.count[run]
+        return fitted.min(), fitted.max()
 
     def mean_and_variance(self, points: Points) -> tuple[Floats, Floats]:
         """The noise-free surface, by universal kriging."""
@@ -72,7 +82,8 @@ class Posterior:
     def noise(self, points: Points) -> Floats:
         """The variance of one run about the surface."""
         features = self.model.noise_features([points] * len(self.model.blocks))
-        return reduce(np.multiply, self.model.noise_by_block(self.theta, features))
+        own = reduce(np.multiply, self.model.noise_by_block(self.theta, features))
+        return own + self._seed_noise
 
     def weights_for(self, values: Floats) -> tuple[Floats, Floats]:
         """The constants and kriging weights that other data, (cells, sets), would have given."""

@@ -1,6 +1,7 @@
 """Estimate a model's parameters, and choose the default model's structure from the data."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
+from functools import partial
 from typing import NamedTuple
 
 from doaiq_stats._core.progress import progress_bar
@@ -41,20 +42,25 @@ def estimate(model: Model, training: Training) -> Estimate:
     return _conclude(optimum, None, training, {})
 
 
-def select(training: Training, row_effects: Collection[int] = ()) -> Estimate:
+def select(training: Training, row_effects: Collection[Sequence[str]] = ()) -> Estimate:
     """Start from one smooth component, and keep each feature that the evidence allows."""
     cells = _estimation_cells(training)
     features: frozenset[str] = frozenset()
     gains = {}
+    with_features = partial(
+        flexible_model,
+        training.inputs,
+        training.groups,
+        row_effects=row_effects,
+        paired=training.paired,
+    )
     with progress_bar(1 + len(FEATURES), "Fitting the surrogate", unit="model") as bar:
-        model = flexible_model(training.inputs, training.groups, features, row_effects)
+        model = with_features(features)
         best, steps, _ = _first_fit(model, cells, training, _ROUGH)
         plain = best if len(training.settings) <= _PILOT_SETTINGS else None
         for feature in FEATURES:
             bar.update()
-            model = flexible_model(
-                training.inputs, training.groups, features | {feature}, row_effects
-            )
+            model = with_features(features | {feature})
             if len(model.labels) == len(best.u):  # it has nothing to act on here
                 continue
             trial = maximise(

@@ -93,13 +93,16 @@ class Surface:
         expected = self.expected(points, mean, variance + noise)
         variance += self.calibration.noise_doubt * noise
         variance += (self.curvature.bends(points) ** 2).sum(axis=1)
-        se, ends = self.link.surface_sd(mean, variance, noise), np.array([mean, mean])
+        se, reached = self.link.surface_sd(mean, variance, noise), [mean]
+        if self.link.logit:  # it carries a trend on to the bound, but the response may level off
+            reached.append(mean.clip(*self.posterior.fitted_range))
         if self.outliers:
             chance, step = self.outliers.chance_and_step(points)
             jump = self.link.expected(mean + step, noise) - self.link.expected(mean, noise)
             se = np.hypot(se, np.sqrt(chance * (1 - chance)) * jump)
             # An interval reaches a feature that is too likely for one tail to hold.
-            ends = np.sort([mean, mean + step * (chance > (1 - level) / 2)], axis=0)
+            reached.append(mean + step * (chance > (1 - level) / 2))
+        ends = np.array([np.min(reached, axis=0), np.max(reached, axis=0)])
         reach = self.calibration.multiplier(level) * np.array([[-1], [1]])
         misfit = noise if self._noise_may_be_misfit else 0.0
         of_mean = self.link.expected(ends + reach * np.sqrt(variance + misfit), noise)

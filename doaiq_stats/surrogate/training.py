@@ -9,9 +9,17 @@ import numpy as np
 
 from doaiq_stats._core.arrays import Bools, Floats, Ints
 from doaiq_stats._core.errors import InputError, TooLargeError
-from doaiq_stats.design import Space
+from doaiq_stats.design import Categorical, Space
 from doaiq_stats.surrogate.inputs import Encoding, Inputs, Points
-from doaiq_stats.surrogate.layout import FINAL_WORK, Cells, collapse, distinct_rows, find_settings
+from doaiq_stats.surrogate.layout import (
+    FINAL_WORK,
+    Cells,
+    collapse,
+    distinct_rows,
+    factor_rows,
+    find_settings,
+    recurring_blocks,
+)
 from doaiq_stats.surrogate.parameters import NONE
 
 MOST_DENSE_SETTINGS = 8_000
@@ -34,6 +42,7 @@ class Training:
     kronecker: bool = False
     setting_of_run: Ints = field(default_factory=NONE.copy)
     iterative: bool = True  # whether an array with many odd cells may be solved by iteration
+    paired: str | None = None  # the factor whose levels share their seeds
 
     @classmethod
     def prepare(cls, space: Space, unit: Floats, y: Floats, encoding: Encoding) -> "Training":
@@ -126,19 +135,34 @@ class Training:
         kept = [np.isin(row, np.linspace(0, row.max(), most).round()) for row in rows]
         return self.cells_of(np.flatnonzero(np.all(kept, axis=0)))
 
-    def rows_of(self, factors: tuple[str, ...]) -> int:
-        """How many rows a crossed block has, or 0 if it has no numeric input to take new values."""
-        numeric = any(item.factor in factors and item.level is None for item in self.inputs.numeric)
-        return int(self.crossed[factors].max()) + 1 if numeric and self.crossed else 0
+    @cached_property
+    def shared_rows(self) -> dict[tuple[str, ...], Ints]:
+        """Each setting's row in the blocks whose rows settings share, and a new one would not."""
+        space = self.inputs.space
+        blocks, least_inputs = self.crossed, 1
+        if blocks is None:  # one input's values lie so close that sharing them changes little
+            rows = factor_rows(space, self.settings)
+            numeric = {
+                name: rows[name] for name in rows if not isinstance(space[name], Categorical)
+            }
+            blocks, least_inputs = recurring_blocks(numeric), 2
+        factors = [item.factor for item in self.inputs.numeric if item.level is None]
+        return {
+            group: row
+            for group, row in blocks.items()
+            if sum(name in group for name in factors) >= least_inputs
+            and row.max() + 1 >= _LEAST_HELD_OUT_ROWS
+        }
+
+    @property
+    def structured(self) -> bool:
+        """Whether the settings are an array or share rows, as opposed to being scattered."""
+        return bool(self.crossed or self.shared_rows)
 
     @property
     def held_out_units(self) -> list[Ints]:
-        """Each setting's row in the blocks that can spare rows, or else its own number."""
-        return [
-            row
-            for factors, row in (self.crossed or {}).items()
-            if self.rows_of(factors) >= _LEAST_HELD_OUT_ROWS
-        ] or [np.arange(len(self.settings))]
+        """Each setting's shared rows, or else its own number."""
+        return list(self.shared_rows.values()) or [np.arange(len(self.settings))]
 
     def folds(self, count: int) -> Iterator[tuple[Ints, Ints]]:
         """Training and test settings that mimic predicting at a new setting.

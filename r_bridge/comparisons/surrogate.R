@@ -50,6 +50,12 @@ covariance <- function(first, second, model) {
   Reduce(function(product, block) product * of_block(block), model$blocks, model$scale^2)
 }
 
+# The model without the noise that paired runs share.
+surface_of <- function(model) {
+  model$blocks <- lapply(model$blocks, Filter, f = function(component) !component$is_noise)
+  model
+}
+
 prior_variance <- function(table, model) {
   run <- table[1, , drop = FALSE]
   drop(covariance(run, run, model))
@@ -82,7 +88,8 @@ expected <- function(mean, variance, model) {
 }
 
 report <- function(log_likelihood, constant, mean, variance, new, model) {
-  noise <- noise_variance(new, model)
+  shared <- prior_variance(new, model) - prior_variance(new, surface_of(model))
+  noise <- noise_variance(new, model) + shared
   list(
     log_likelihood = log_likelihood,
     constant = model$centre + constant,
@@ -102,8 +109,8 @@ base_r <- function(runs, y, new, model) {
   constant_variance <- if (model$zero_mean) 0 else 1 / sum(ones^2)
   constant <- constant_variance * sum(ones * z)
   z <- z - constant * ones
-  cross <- whiten(covariance(runs, new, model))
-  variance <- pmax(prior_variance(runs, model) - colSums(cross^2), 0) +
+  cross <- whiten(covariance(runs, new, surface_of(model)))
+  variance <- pmax(prior_variance(runs, surface_of(model)) - colSums(cross^2), 0) +
     constant_variance * (1 - colSums(cross * ones))^2
   log_likelihood <- sum(dnorm(z, log = TRUE)) - sum(log(diag(root)))
   report(log_likelihood, constant, constant + colSums(cross * z), variance, new, model)

@@ -140,6 +140,19 @@ def test_the_smooth_part_of_a_fit_with_an_outlier_agrees():
     assert "leave out the outliers" in comparison.summary()
 
 
+@pytest.mark.parametrize("algebra", ["dense", "kronecker"])
+def test_noise_that_pairs_share_agrees(algebra):
+    rng = np.random.default_rng(0)
+    runs = dq.cross_array(
+        settings(25, 0).drop(columns="flip").assign(seed=range(25)), SPACE["flip"]
+    )
+    y = runs.share0 + 0.05 * (rng.normal(size=25)[runs.seed] + rng.normal(size=50) / 3)
+    fit = dq.AdditiveGP(SPACE, algebra=algebra).fit(runs, y.rename("y"))
+    comparison = r_bridge.compare(fit, runs)
+    assert fit.paired_ == "flip"
+    assert comparison.agrees, comparison
+
+
 def test_awkward_names_are_data(awkward_name):
     rng = np.random.default_rng(0)
     runs = pd.DataFrame({awkward_name: rng.random(12), "kind": [awkward_name, "b"] * 6})

@@ -189,3 +189,11 @@ def test_an_array_with_scattered_holes_fits_with_noise_or_without(sd):
     gp = dq.AdditiveGP().fit(table[kept], rng.normal(mean, sd)[kept])
     assert gp.surface_.training.iterative == bool(sd)
     assert (gp.predict(table[~kept]) - mean[~kept]).std() < 0.02 + sd
+
+
+@pytest.mark.parametrize("algebra", ["dense", "kronecker"])
+def test_a_singular_fixed_model_is_named(algebra):
+    x = dq.cross_array({"a": np.linspace(0, 1, 20)}, {"b": np.linspace(0, 1, 20)})
+    model = FixedModel(variance=1e8, noise=1e-20, length_scales={"a": 1, "b": 1})
+    with pytest.raises(dq.InputError, match="Raise its noise"):
+        dq.AdditiveGP(model=model, algebra=algebra).fit(x, x.a + x.b)

@@ -50,3 +50,24 @@ def test_means_are_covered_when_runs_lie_on_a_bound(truth, trials):
         interval = gp.predict_interval(new, of="mean")
         covered.append(truth(new).between(interval.lower, interval.upper))
     assert np.mean(covered) > 0.85
+
+
+@pytest.mark.parametrize("shape", ["straight", "levelling off"])
+def test_the_best_value_is_covered_whether_or_not_a_logit_suits(shape):
+    space = dq.Space(*[dq.Continuous(name, 0, 1) for name in "abc"])
+
+    def accuracy(x):
+        height = 3 * x.a - 8 * (x.b - 0.5) ** 2 + x.a * x.c
+        return 0.74 + 0.06 * height if shape == "straight" else 0.1 + 0.89 * expit(2 * height)
+
+    covered, logits = [], []
+    for seed in range(12):
+        x = space.sample(50, random_state=seed)
+        y = np.random.default_rng(seed).binomial(1000, accuracy(x)) / 1000
+        gp = dq.AdditiveGP(space, bounds=(0, 1)).fit(x, y)
+        best = gp.best_settings()
+        reached = accuracy(pd.DataFrame([best.settings])).item()
+        covered.append(best.value["lower"] <= reached <= best.value["upper"])
+        logits.append("on a logit scale" in gp.summary())
+    assert np.mean(covered) >= 0.75
+    assert (np.mean(logits) > 0.5) == (shape == "levelling off")

@@ -4,14 +4,15 @@ from itertools import product
 
 import numpy as np
 import pandas as pd
+import pytest
 from scipy.special import ndtr
 
 import doaiq_stats as dq
 
 
 def share_of_runs_covered(gp, new, mean, sd):
-    limits = gp.predict_interval(new)
-    return (ndtr((limits.upper - mean) / sd) - ndtr((limits.lower - mean) / sd)).mean()
+    limits = gp.predict_table(new)
+    return (ndtr((limits.run_upper - mean) / sd) - ndtr((limits.run_lower - mean) / sd)).mean()
 
 
 def uniform(rng, rows, names):
@@ -20,6 +21,10 @@ def uniform(rng, rows, names):
 
 def wave(x):
     return np.sin(4 * x.a) + x.a * x.b
+
+
+def rough(x):
+    return wave(x) * (1 + np.sin(13 * x.c + 9 * x.d) * np.cos(17 * x.d - 6 * x.c**2) / 2)
 
 
 def test_an_unreplicated_factorial_does_not_lose_its_noise():
@@ -35,14 +40,42 @@ def test_an_unreplicated_factorial_does_not_lose_its_noise():
 def test_an_array_with_too_few_rows_for_a_rough_response_is_covered():
     space, covered = dq.Space(*[dq.Continuous(name, 0, 1) for name in "abcd"]), []
 
-    def mean(x):
-        return wave(x) * (1 + np.sin(13 * x.c + 9 * x.d) * np.cos(17 * x.d - 6 * x.c**2) / 2)
-
     for seed in range(8):
         rng = np.random.default_rng(seed)
         x = dq.cross_array(uniform(rng, 25, "ab"), uniform(rng, 20, "cd"))
-        gp = dq.AdditiveGP(space).fit(x, rng.normal(mean(x), 0.03))
+        gp = dq.AdditiveGP(space).fit(x, rng.normal(rough(x), 0.03))
         new = 0.15 + 0.7 * uniform(rng, 200, "abcd")
         limits = gp.predict_table(new)
-        covered.append(mean(new).between(limits.mean_lower, limits.mean_upper).mean())
+        covered.append(rough(new).between(limits.mean_lower, limits.mean_upper).mean())
     assert np.mean(covered) > 0.9
+
+
+@pytest.mark.parametrize("design", ["small", "with holes", "with added runs", "split plot"])
+def test_settings_that_share_rows_are_covered_without_a_large_array(design):
+    space, covered = dq.Space(*[dq.Continuous(name, 0, 1) for name in "abcd"]), []
+    for seed in range(12):
+        rng = np.random.default_rng(seed)
+        array = dq.cross_array(uniform(rng, 12, "ab"), uniform(rng, 14, "cd"))
+        x = {
+            "small": array,
+            "with holes": array.sample(frac=0.6, random_state=seed),
+            "with added runs": pd.concat([array, uniform(rng, 10, "abcd")]),
+            "split plot": array.assign(**uniform(rng, len(array), "ab")),
+        }[design]
+        gp = dq.AdditiveGP(space).fit(x, rng.normal(rough(x), 0.03))
+        new = 0.15 + 0.7 * uniform(rng, 200, "abcd")
+        covered.append(share_of_runs_covered(gp, new, rough(new), 0.03))
+    assert np.mean(covered) > 0.88
+
+
+def test_rounded_or_few_valued_inputs_share_no_rows():
+    x = uniform(np.random.default_rng(0), 200, "abcd").round({"a": 2, "b": 1, "c": 1, "d": 0})
+    assert not dq.AdditiveGP(calibrate=False).fit(x, wave(x)).surface_.training.shared_rows
+
+
+@pytest.mark.parametrize("seed", [2, 3, 9])
+def test_a_noise_free_array_is_fitted(seed):
+    rng = np.random.default_rng(seed)
+    x = dq.cross_array(uniform(rng, 25, "a"), uniform(rng, 20, "b"))
+    for y in (x.a + x.b, x.a * x.b):
+        np.testing.assert_allclose(dq.AdditiveGP().fit(x, y).predict(x), y, atol=1e-4)

@@ -89,6 +89,14 @@ def test_intervals_from_imperfect_arrays_cover_the_mean_of_the_space(flaw):
     assert np.mean(upper - lower) < 0.6
 
 
+def test_the_whole_plots_of_a_split_plot_are_the_sample():
+    rng, other = np.random.default_rng(0), dq.Continuous("w", 0, 1)
+    design = sample(10, 1, X, other).loc[np.arange(10).repeat(12)].assign(z=rng.random(120))
+    gains = rng.normal(size=(10, 1)) + rng.normal(0, 0.1, (10, 12))
+    expected = stats.ttest_1samp(gains.mean(axis=1), 0).confidence_interval()
+    assert interval([X, other, Z], design, gains.ravel()) == pytest.approx(tuple(expected))
+
+
 @pytest.mark.parametrize("numeric", [False, True])
 def test_levels_count_equally_and_their_gap_is_no_error(numeric):
     """Whether seeds or settings are sampled within them, two levels give Welch's interval."""

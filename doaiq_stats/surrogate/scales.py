@@ -1,0 +1,35 @@
+"""Choose between a bounded response's logit and its own scale."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from doaiq_stats._core.arrays import Floats
+from doaiq_stats.design import Space
+from doaiq_stats.surrogate.flexible import flexible_model
+from doaiq_stats.surrogate.layout import find_settings
+from doaiq_stats.surrogate.link import Link
+from doaiq_stats.surrogate.newton import maximise, start_at
+from doaiq_stats.surrogate.training import Training
+
+_MOST_SETTINGS = 150
+_EVIDENCE_AGAINST_LOGIT = 2.0  # a log Bayes factor
+
+
+def likelier_link(logit: Link, space: Space, unit: Floats, y: Floats) -> Link:
+    """The logit, unless a quick fit clearly prefers the response as it is.
+
+    A logit suits a response that levels off towards its bounds. It would flatten the top of one
+    that runs straight on, and be sure of it.
+    """
+    own = replace(logit, logit=False).standardising(y)
+    setting, examples, _ = find_settings(space, unit)
+    used = np.random.default_rng(0).permutation(len(examples))[setting] < _MOST_SETTINGS
+
+    def evidence(link: Link) -> float:
+        training = Training.prepare(space, unit[used], link.forward(y[used]), "with imbalance")
+        model = flexible_model(training.inputs, training.groups, frozenset({"varying noise"}))
+        fitted = maximise(start_at(model, training.cells), tolerance=0.5).likelihood
+        return fitted.evidence + float(link.log_slopes(y[used]).sum())
+
+    return own if np.ptp(y) and evidence(own) > evidence(logit) + _EVIDENCE_AGAINST_LOGIT else logit

@@ -1,0 +1,75 @@
+"""The runs of a paired study share their seeds, and with them part of their noise."""
+
+import numpy as np
+import pandas as pd
+import pytest
+
+import doaiq_stats as dq
+from doaiq_stats.surrogate.paths import Paths
+
+NUMBERS = dq.Space(dq.Continuous("a", 0, 1), dq.Continuous("b", 0, 1))
+SPACE = dq.Space(*NUMBERS, dq.Categorical("model", ["old", "new"]))
+
+
+def truth(x):
+    return 0.05 * np.sin(4 * x.a) + 0.03 * x.a * x.b + 0.01 * (x.model == "new")
+
+
+def paired_runs(seed):
+    """The noise has a standard deviation of 0.01, and a pair shares 90% of its variance."""
+    rng = np.random.default_rng(seed)
+    runs = dq.cross_array(
+        NUMBERS.sample(40, random_state=rng).assign(seed=range(40)), SPACE["model"]
+    )
+    noise = np.sqrt(0.9) * rng.normal(size=40)[runs.seed] + np.sqrt(0.1) * rng.normal(size=80)
+    return runs.assign(y=truth(runs) + 0.01 * noise)
+
+
+@pytest.mark.parametrize("algebra", ["dense", "kronecker"])
+def test_shared_noise_is_not_taken_for_the_surface(algebra):
+    scores = []
+    for seed in range(10):
+        runs = paired_runs(seed)
+        gp = dq.AdditiveGP(SPACE, algebra=algebra).fit(runs, "y")
+        table, best = gp.predict_table(runs), gp.best_settings()
+        reached = truth(pd.DataFrame([best.settings])).item()
+        covered = truth(runs).between(table.mean_lower, table.mean_upper).mean()
+        width = (table.run_upper - table.run_lower).mean()
+        scores.append([covered, best.value["lower"] < reached < best.value["upper"], width])
+    at_runs, at_best, width = np.mean(scores, axis=0)
+    assert at_runs > 0.88
+    assert at_best >= 0.7
+    assert width == pytest.approx(2 * 1.96 * 0.01, rel=0.2)
+
+
+def test_posterior_draws_spread_as_the_surface_does():
+    runs = paired_runs(0)
+    surface, unit = dq.AdditiveGP(SPACE).fit(runs, "y").surface_, SPACE.encode(runs)
+    draws = Paths(surface, np.random.default_rng(0))(unit)[:, 1:]
+    expected = surface.link.scale**2 * surface.latent(unit)[1].mean()
+    assert draws.var(axis=1).mean() == pytest.approx(expected, rel=0.35)
+
+
+def test_validation_refits_with_the_pairs():
+    runs = paired_runs(0)
+    held = dq.AdditiveGP(SPACE).fit(runs, "y").validate(new="hyperparameters", folds=2).predictions
+    fold = held[held.model == "additive GP"][:40]
+    alone = dq.AdditiveGP(SPACE).fit(runs.drop(index=fold.row), "y")
+    np.testing.assert_allclose(fold.predicted, alone.predict_table(runs.loc[fold.row])["mean"])
+
+
+@pytest.mark.parametrize(
+    ("seeds", "expected"),
+    [
+        (np.arange(80) // 2, "model"),
+        (np.arange(80), None),
+        (np.arange(80) % 2, None),
+        (np.zeros(80), None),
+        (np.full(80, np.nan), None),
+        (np.r_[0, 1, 0, 2:79], None),
+    ],
+)
+def test_only_seeds_that_pair_the_levels_of_one_factor_count(seeds, expected):
+    gp = dq.AdditiveGP(SPACE, calibrate=False).fit(paired_runs(0).assign(seed=seeds), "y")
+    assert gp.paired_ == expected
+    assert ("seed noise" in gp.summary()) == bool(expected)
