@@ -1,8 +1,7 @@
 """One colour-blind-safe style for every plot. Import it lazily: matplotlib is slow to load."""
 
 from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager
-from functools import lru_cache
+from contextlib import contextmanager
 from io import BytesIO
 from typing import Any
 
@@ -27,36 +26,10 @@ _STYLE: dict[Any, Any] = {
 
 
 class _Figure(Figure):
-    """A figure that draws quickly, and shows in a notebook although pyplot does not track it."""
-
-    def draw(self, renderer: Any) -> None:
-        with ExitStack() as stack:
-            for panel in self.axes:
-                if panel.name == "rectilinear":
-                    stack.enter_context(_ticks_remembered(panel.xaxis))
-                    stack.enter_context(_ticks_remembered(panel.yaxis))
-            super().draw(renderer)
+    """A figure that shows in a notebook, although pyplot does not track it."""
 
     def _repr_png_(self) -> bytes:
         return png(self, dpi=self.dpi)
-
-
-@contextmanager
-def _ticks_remembered(axis: Any) -> Iterator[None]:
-    """Matplotlib works out an axis's ticks a dozen times a drawing; once for each size will do.
-
-    Should it rename this private method, drawing is slower and otherwise the same.
-    """
-
-    @lru_cache(maxsize=1)
-    def ticks(*size_and_limits: float) -> Any:
-        return type(axis)._update_ticks(axis)
-
-    axis._update_ticks = lambda: ticks(*axis.axes.bbox.size.round(3), *axis.get_view_interval())
-    try:
-        yield
-    finally:
-        del axis._update_ticks
 
 
 def png(figure: Figure, *, dpi: float) -> bytes:

@@ -3,7 +3,6 @@ from io import BytesIO
 
 import numpy as np
 import pytest
-from matplotlib.figure import Figure
 from matplotlib.image import imread
 
 from doaiq_stats._core.plotting import panels, png
@@ -22,7 +21,6 @@ def crowded():
 @pytest.mark.parametrize("resized", [False, True])
 def test_a_picture_is_what_matplotlib_draws_unaided(resized):
     ours, plain = crowded(), crowded()
-    plain.__class__ = Figure
     for figure in (ours, plain) if resized else ():
         png(figure, dpi=50)
         figure.set_size_inches(9, 5)
