@@ -90,7 +90,7 @@ def fit_surface(
     try:
         fit, calibration = _calibrated_estimate(model, training, link, calibrated)
     except TooManyHolesError:
-        training = replace(training, iterative=False)
+        training = training.without_iteration(dense_allowed=algebra == "auto")
         fit, calibration = _calibrated_estimate(model, training, link, calibrated)
     return Fit(Surface(training, Posterior(fit.likelihood), link, calibration, str(y.name)), fit)
 

@@ -21,7 +21,7 @@ from doaiq_stats._core.progress import progress_bar
 from doaiq_stats._core.result import Result
 from doaiq_stats.design import Categorical, Space
 from doaiq_stats.design.factors import Interval
-from doaiq_stats.surrogate.layout import LEAST_FILL
+from doaiq_stats.surrogate.layout import LEAST_FILL, shared_cells
 from doaiq_stats.surrogate.linear import LinearBenchmark
 from doaiq_stats.surrogate.outliers import OutlierWarning
 from doaiq_stats.surrogate.training import Training
@@ -161,7 +161,7 @@ def _spare_the_array(
 ) -> list[str]:
     """Change `units` so that what each fold leaves of a cross array is still one."""
     space, cells, remarks = training.inputs.space, len(training.settings), []
-    holes = folds * int(cells - (LEAST_FILL + _FILL_MARGIN) * len(training.cells.count))
+    holes = folds * int(cells - (LEAST_FILL + _FILL_MARGIN) * shared_cells(training.crossed or {}))
     for novelty, unit in units.items():
         factors = {space[name].name for name in _columns(space).get(novelty, space.columns)}
         whole_rows = sum(not factors.isdisjoint(group) for group in training.groups) == 1

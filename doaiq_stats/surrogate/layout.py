@@ -12,7 +12,8 @@ from doaiq_stats.design import Categorical, Space
 from doaiq_stats.surrogate.inputs import Points
 
 LEAST_FILL = 0.7  # the share of its cells that an array must have to count as crossed
-_AFFORDABLE_SETTINGS = 1500
+_LEAST_FILL_WITH_ADDITIONS = 0.4
+_SLOW_SETTINGS, _AFFORDABLE_SETTINGS = 1000, 1500  # for dense algebra
 _LEAST_SHARING = 0.4  # of the settings, for a factor's rows to count as shared
 _PAIRED_SHARE = 0.1  # of the seeds
 
@@ -104,7 +105,8 @@ def find_settings(
     """Each run's setting, one example run for each setting, and the settings' `crossed_blocks`."""
     rows = factor_rows(space, unit)
     setting, examples = distinct_rows(np.transpose(list(rows.values())))
-    return setting, examples, crossed_blocks({name: row[examples] for name, row in rows.items()})
+    rows = {name: row[examples] for name, row in rows.items()}
+    return setting, examples, crossed_blocks(rows) or _array_with_additions(rows)
 
 
 def crossed_blocks(rows: dict[str, Ints]) -> dict[tuple[str, ...], Ints] | None:
@@ -126,6 +128,26 @@ def crossed_blocks(rows: dict[str, Ints]) -> dict[tuple[str, ...], Ints] | None:
     cells = prod(int(row.max()) + 1 for row in groups.values())
     if len(groups) < 2 or len(next(iter(rows.values()))) < LEAST_FILL * cells:
         return None
+    return _largest_first(groups)
+
+
+def _array_with_additions(rows: dict[str, Ints]) -> dict[tuple[str, ...], Ints] | None:
+    """A large cross array with other settings added, each a row that has one cell."""
+    size = len(next(iter(rows.values())))
+    groups = recurring_blocks(rows) if size >= _SLOW_SETTINGS else {}
+    if len(groups) < 2 or sum(map(len, groups)) < sum(row.any() for row in rows.values()):
+        return None
+    cells = prod(int(row.max()) + 1 for row in groups.values())
+    filled = size >= max(LEAST_FILL * shared_cells(groups), _LEAST_FILL_WITH_ADDITIONS * cells)
+    return _largest_first(groups) if filled else None
+
+
+def shared_cells(groups: dict[tuple[str, ...], Ints]) -> int:
+    """How many cells an array has, without the rows that only one setting uses."""
+    return prod(int(np.sum(np.bincount(row) > 1)) for row in groups.values())
+
+
+def _largest_first(groups: dict[tuple[str, ...], Ints]) -> dict[tuple[str, ...], Ints]:
     return dict(sorted(groups.items(), key=lambda item: -item[1].max()))
 
 

@@ -13,6 +13,7 @@ from doaiq_stats.design import Categorical, Space
 from doaiq_stats.surrogate.inputs import Encoding, Inputs, Points
 from doaiq_stats.surrogate.layout import (
     FINAL_WORK,
+    LEAST_FILL,
     Cells,
     collapse,
     distinct_rows,
@@ -73,6 +74,16 @@ class Training:
                 + (f", but {obstacle}." if algebra == "auto" else ".")
             )
         return self
+
+    def without_iteration(self, *, dense_allowed: bool) -> "Training":
+        """Correct for each missing cell exactly or, with many of them, leave the array aside."""
+        size = len(self.settings)
+        dense = (
+            dense_allowed
+            and size <= MOST_DENSE_SETTINGS
+            and size < LEAST_FILL * len(self.cells.count)
+        )
+        return replace(self, iterative=False, kronecker=not dense)
 
     @property
     def _blocks(self) -> dict[tuple[str, ...], Ints]:

@@ -197,3 +197,23 @@ def test_a_singular_fixed_model_is_named(algebra):
     model = FixedModel(variance=1e8, noise=1e-20, length_scales={"a": 1, "b": 1})
     with pytest.raises(dq.InputError, match="Raise its noise"):
         dq.AdditiveGP(model=model, algebra=algebra).fit(x, x.a + x.b)
+
+
+def test_a_large_array_keeps_its_algebra_when_runs_are_added():
+    rng = np.random.default_rng(0)
+    first, second, added = (
+        pd.DataFrame(rng.random((rows, len(names))), columns=list(names))
+        for rows, names in ((34, "ab"), (30, "cd"), (12, "abcd"))
+    )
+    x = pd.concat([dq.cross_array(first, second), added], ignore_index=True)
+    y = rng.normal(np.sin(4 * x.a) * x.c + x.b * x.d, 0.05)
+    model = FixedModel(variance=1, noise=0.0025, length_scales=dict.fromkeys("abcd", 0.8))
+    ours, dense = (
+        dq.AdditiveGP(model=model, algebra=algebra, calibrate=False).fit(x, y)
+        for algebra in ("auto", "dense")
+    )
+    assert "Kronecker" in ours.summary()
+    new = pd.DataFrame(rng.uniform(0.1, 0.9, (100, 4)), columns=list("abcd"))
+    (mean, se), (exact_mean, exact_se) = (gp.predict(new, return_std=True) for gp in (ours, dense))
+    np.testing.assert_allclose(mean, exact_mean, atol=1e-6)
+    assert np.median(se / exact_se) == pytest.approx(1, abs=0.1)
