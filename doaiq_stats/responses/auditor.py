@@ -16,6 +16,7 @@ from doaiq_stats.responses.verdicts import Verdicts
 _FILTERS = (12, 32)  # the fewest and the most
 _IMAGES_A_FILTER = 250
 _ROUNDS = 4
+_MOST_DOUBT = 0.5
 
 
 class LabelAuditor(Verdicts):
@@ -79,7 +80,7 @@ class LabelAuditor(Verdicts):
         n_filters = int(np.clip(len(firsts) // _IMAGES_A_FILTER, *_FILTERS))
         with one_thread():
             features = patch_features(images, firsts, n_filters, generator(self.random_state))
-            noise = infer_noise(features, codes[firsts], rounds=_ROUNDS)
+            noise = infer_noise(features, codes[firsts], rounds=_ROUNDS, most_doubt=_MOST_DOUBT)
         self.labels_, self.scores_ = labels.copy(), noise.wrong[original]
         self.flagged_ = self.scores_ > 0.5
         self.suggested_labels_ = classes[noise.posterior.argmax(axis=0)[original]]

@@ -26,6 +26,7 @@ from doaiq_stats.responses.training import one_thread, outputs
 
 _NETWORKS: dict[str, type[VAE | PublishedVAE]] = {"quick": VAE, "published": PublishedVAE}
 _NOISE_ROUNDS = 2
+_MOST_DOUBT = 0.6  # latents at a low weight ratio are weak, but still worth a threshold
 
 
 class Detection(NamedTuple):
@@ -73,7 +74,9 @@ def detect_mislabels(
         features = _features(vae, images, counted_on, device, child_seed(seed, 1))
         if threshold == "auto":
             means = features.copy() if counted_on == "means" else outputs(vae, images)
-            wrong = infer_noise(means, codes, rounds=_NOISE_ROUNDS, saw_labels=True).wrong
+            wrong = infer_noise(
+                means, codes, rounds=_NOISE_ROUNDS, most_doubt=_MOST_DOUBT, saw_labels=True
+            ).wrong
             counts = mad.mad_counts(features, codes, alpha, trusted=wrong <= 0.5)
             cut = mad.least_error_threshold(counts, wrong)
             return Detection(counts, cut, counts > cut)

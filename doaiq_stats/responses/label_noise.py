@@ -5,6 +5,7 @@ transition matrix of the noise. Arrays here have one row a class and one column 
 """
 
 from collections.abc import Callable
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -18,7 +19,6 @@ from doaiq_stats.responses.ridge import LeaveOneOutRidge
 _PATTERN_GAIN = 18.0  # in log-likelihood; clean Fashion-MNIST seldom gains more
 # The largest rates from which EM sets out.
 _UNIFORM_START, _PATTERNED_START, _CLEAN_START = 0.55, 0.45, 0.03
-_MOST_DOUBT = 0.5
 _LEAST_GAIN, _LEAST_FIRST_SHARE = 4.0, 1 / 3
 _START_SLOPE = 9.0
 _SLOPE_PENALTY, _NOISE_PENALTY = 0.3, 60.0
@@ -41,13 +41,16 @@ class Noise(NamedTuple):
     identified: bool
 
 
-def infer_noise(features: Singles, labels: Ints, *, rounds: int, saw_labels: bool = False) -> Noise:
+def infer_noise(
+    features: Singles, labels: Ints, *, rounds: int, most_doubt: float, saw_labels: bool = False
+) -> Noise:
     """Fit the model by EM. `features` is overwritten; `labels` are 0, 1 and so on, all present.
 
     A round predicts each image's class from the *other* images' current posteriors, so that a
     wrong label cannot vouch for itself. It then calibrates those scores, and updates T. Noise
     is fitted both as uniform and as patterned, and the labels' likelihood chooses. Features that
     `saw_labels` in training would bias that choice, so with them the pattern stands.
+    Noise is identified only if an image leaves under `most_doubt` of the entropy of its class.
     """
     ridge = LeaveOneOutRidge(features)
     classes = np.arange(labels.max() + 1)[:, None]
@@ -58,11 +61,14 @@ def infer_noise(features: Singles, labels: Ints, *, rounds: int, saw_labels: boo
     calibration = np.zeros(1 + len(classes) + len(classes) ** 2)
     calibration[0] = _START_SLOPE
 
+    # Weak latents need their further slopes, and lose more by the penalty than they gain.
+    refit = partial(_refit, noise_penalty=0.0 if saw_labels else _NOISE_PENALTY)
+
     def fit_from(start: Floats, estimate: _Estimate) -> _Fit:
-        fit = first = _refit(predicted, labels, given, calibration, start, estimate)
+        fit = first = refit(predicted, labels, given, calibration, start, estimate)
         for _ in range(rounds - 1):
             improved = ridge.predict(fit.posterior)
-            fit = _refit(improved, labels, given, fit.calibration, fit.transition, estimate)
+            fit = refit(improved, labels, given, fit.calibration, fit.transition, estimate)
         return fit._replace(first_gain=first.gain)
 
     even = transitions.levelled(confusion)
@@ -77,7 +83,9 @@ def infer_noise(features: Singles, labels: Ints, *, rounds: int, saw_labels: boo
         fit = fit if fit.gain > uniform.gain + _PATTERN_GAIN else uniform
     # Hard images confuse a classifier just as wrong labels do. Only classes that stand out tell
     # the two apart; without them, flagging little is the safer mistake.
-    identified = any(map(_classes_stand_out, fits)) and _first_round_agrees(fits)
+    identified = any(_classes_stand_out(each, most_doubt) for each in fits) and _first_round_agrees(
+        fits
+    )
     if not identified:
         fit = fit_from(transitions.capped(even, _CLEAN_START), transitions.uniform_transition)
     wrong = (fit.posterior * (1 - given)).sum(axis=0, dtype=float).clip(max=1)
@@ -100,19 +108,25 @@ def _refit(
     calibration: Floats,
     transition: Floats,
     estimate: _Estimate,
+    noise_penalty: float,
 ) -> _Fit:
     """Improve the calibration, then T."""
     scores = predicted / (np.sqrt(np.square(predicted).sum(axis=0).mean()) or np.float32(1))
+    k, likelihoods = len(scores), _likelihoods(transition, labels)
+    # With few images for each further slope, or many labels scattered at random, those slopes
+    # would learn the wrong labels by heart.
+    scattered = (k - 1) * float(likelihoods.min(axis=0).mean())
+    shrinkage = _SLOPE_PENALTY + min(2 * k * k / len(labels), _SLOPE_PENALTY)
     calibration = minimize(
         _misfit,
         calibration,
-        (scores, _likelihoods(transition, labels)),
+        (scores, likelihoods, shrinkage + noise_penalty * scattered**2),
         method="L-BFGS-B",
         jac=True,
         options={"maxiter": _CALIBRATION_STEPS},
     ).x
     prior = _probabilities(calibration, scores)
-    easy, joint = transitions.easy_images(prior), prior * _likelihoods(transition, labels)
+    easy, joint = transitions.easy_images(prior), prior * likelihoods
     for _ in range(_TRANSITION_STEPS):
         transition = estimate(_normalised(joint), given, easy)
         joint = prior * _likelihoods(transition, labels)
@@ -120,11 +134,11 @@ def _refit(
     return _Fit(calibration, transition, prior, _normalised(joint), gain)
 
 
-def _classes_stand_out(fit: _Fit) -> bool:
+def _classes_stand_out(fit: _Fit, most_doubt: float) -> bool:
     """Whether seeing an image removes much of the entropy of its class."""
     doubt = -(fit.prior * np.log(fit.prior)).sum(axis=0).mean()
     shares = fit.prior.mean(axis=1)
-    return bool(doubt < _MOST_DOUBT * -(shares @ np.log(shares)))
+    return bool(doubt < most_doubt * -(shares @ np.log(shares)))
 
 
 def _first_round_agrees(fits: list[_Fit]) -> bool:
@@ -146,7 +160,9 @@ def _probabilities(calibration: Floats, scores: Singles) -> Singles:
     return _normalised(np.exp(np.maximum(logits - logits.max(axis=0), -40)))
 
 
-def _misfit(calibration: Floats, scores: Singles, likelihoods: Singles) -> tuple[float, Floats]:
+def _misfit(
+    calibration: Floats, scores: Singles, likelihoods: Singles, shrinkage: float
+) -> tuple[float, Floats]:
     """The labels' penalised negative log-likelihood, and its gradient."""
     k = len(scores)
     prior = _probabilities(calibration, scores)
@@ -154,11 +170,6 @@ def _misfit(calibration: Floats, scores: Singles, likelihoods: Singles) -> tuple
     evidence = joint.sum(axis=0)
     residuals = prior - joint / evidence
     by_slope = residuals @ scores.T
-    # With few images for each further slope, or many labels scattered at random, those slopes
-    # would learn the wrong labels by heart.
-    scattered = (k - 1) * float(likelihoods.min(axis=0).mean())
-    shrinkage = _SLOPE_PENALTY + min(2 * k * k / scores.shape[1], _SLOPE_PENALTY)
-    shrinkage += _NOISE_PENALTY * scattered**2
     pull = calibration * np.repeat([0, _OFFSET_PENALTY, shrinkage], [1, k, k * k])
     gradient = np.concatenate([[by_slope.trace()], residuals.sum(axis=1), by_slope.ravel()])
     return pull @ calibration / 2 - np.log(evidence).sum(dtype=float), gradient + pull
