@@ -22,6 +22,7 @@ Goal = Literal["maximize", "minimize"]
 
 _LEAST_SETTINGS = 8
 _LEAST_SKILL = 0.05  # as a share of the response's variance
+_LEAST_MEDIAN_SKILL = 0.5  # more, since a ratio of medians varies more by chance
 
 
 @dataclass(frozen=True, eq=False)
@@ -44,8 +45,17 @@ class Answers:
 
     @property
     def predictive(self) -> bool:
-        """Whether the surrogate predicts held-out runs better than the response's mean does."""
-        return bool(1 - self.errors.rmse[SURROGATE] ** 2 / self.gp.y_.var() >= _LEAST_SKILL)
+        """Whether the surrogate predicts held-out runs better than the response's mean does.
+
+        Nothing predicts an outlier, and its error would swamp all others. So with one, the median
+        errors are compared.
+        """
+        y, held = self.gp.y_, self.validation.predictions
+        if self.gp.outliers_.empty:
+            return bool(1 - self.errors.rmse[SURROGATE] ** 2 / y.var() >= _LEAST_SKILL)
+        held = held[(held.new == self.validation.hardest) & (held.model == SURROGATE)]
+        error, spread = held.observed - held.predicted, held.observed - y.median()
+        return bool((error**2).median() < (1 - _LEAST_MEDIAN_SKILL) * (spread**2).median())
 
 
 def answer(

@@ -127,7 +127,9 @@ def outlier_note(gp: Any) -> str:
         for (row, value), chance in zip(responses.items(), chances, strict=True)
     ]
     if any(chances):
-        notes.append("Results nearby allow for both; a second run there would settle it.")
+        notes.append(
+            "Results nearby allow for both; run it again to settle it, or delete a known fault."
+        )
     return " ".join(notes)
 
 

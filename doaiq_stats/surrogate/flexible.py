@@ -23,6 +23,8 @@ _ROW_LOG_VARIANCE, _ROW_WEIGHT, _SEED_WEIGHT = -5.0, 1e4, 1e6
 # its input's relevance, and a deviation of its own.
 _RANGE_SD, _RELEVANCE_SD, _SHARE_RELEVANCE_SD, _DEVIATION_SD = 4.0, 2.0, 0.4, 1.0
 _VARIANCE_SD, _LEVELS_SD, _NOISE_SD, _WARP_SD, _NOISE_SLOPE_SD = 5.0, 3.0, 8.0, 0.3, 2.0
+# To the likelihood, a rough effect of the other factors is seed noise too, so this prior is tight.
+_SEED_NOISE_SD = 2.0
 # A correlation for each pair of levels can fit the noise, so it takes strong evidence.
 _FREE_LEVELS_LOG_ODDS = -4.0
 
@@ -72,8 +74,7 @@ def _rows(builder: Builder, group: Sequence[str], smooth: Component) -> Componen
 def _seed_noise(builder: Builder, factors: Sequence[str]) -> Component:
     """Noise that runs share only if they agree in all these factors."""
     numeric, qualitative = builder.members(factors)
-    log_variance = builder.parameter(SEED_NOISE, _LOG_NOISE, _NOISE_SD)
-    builder.kept_positive.append(log_variance)
+    log_variance = builder.parameter(SEED_NOISE, _LOG_NOISE, _SEED_NOISE_SD)
     apart = builder.parameters("", np.full(len(numeric), np.log(_SEED_WEIGHT)), 0)
     unrelated = builder.parameters("", [np.log(_SEED_WEIGHT)], 0)
     counts = [len(builder.inputs.qualitative[factor].levels) for factor in qualitative]

@@ -51,7 +51,7 @@ class AdditiveGP(RegressorMixin, Estimator):
         model of Deng, Lin, Liu and Rowe (2017); "paper", that of Lian et al.; or a `FixedModel`.
     bounds
         The response's limits, such as (0, 1) for an accuracy. Predictions then stay inside.
-        The model is of the logit, unless some run lies on a bound.
+        The model is of the logit, unless some run lies on a bound or the runs favour no logit.
     qualitative
         Numeric columns that hold labels, when there is no `space`.
     calibrate

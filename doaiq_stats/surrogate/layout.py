@@ -184,6 +184,8 @@ def _vary_together(first: Ints, second: Ints) -> bool:
 def paired_factor(space: Space, unit: Floats, seeds: pd.Series) -> str | None:
     """The qualitative factor in which alone runs with the same seed differ, if there is one."""
     rows = pd.DataFrame(factor_rows(space, unit))
+    if rows.shape[1] == 1:  # there is no other factor whose settings could be paired
+        return None
     differ = rows.groupby(seeds.to_numpy()).nunique().gt(1).mean()
     # In a large study, a few seeds coincide by chance.
     names = differ.index[differ > _PAIRED_SHARE]
@@ -192,6 +194,10 @@ def paired_factor(space: Space, unit: Floats, seeds: pd.Series) -> str | None:
 
 def affordable_runs(space: Space, runs: pd.DataFrame) -> Bools:
     """All runs, or those at a random 1,500 settings if more would take a surrogate many seconds."""
-    setting, examples, crossed = find_settings(space, space.encode(runs))
-    place = np.random.default_rng(0).permutation(len(examples))
-    return (place[setting] < _AFFORDABLE_SETTINGS) | bool(crossed)
+    setting, _, crossed = find_settings(space, space.encode(runs))
+    return at_some_settings(setting, _AFFORDABLE_SETTINGS) | bool(crossed)
+
+
+def at_some_settings(setting: Ints, most: int) -> Bools:
+    """Which runs lie at a random `most` of the settings, the same ones every time."""
+    return np.random.default_rng(0).permutation(setting.max() + 1)[setting] < most

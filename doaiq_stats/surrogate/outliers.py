@@ -99,7 +99,7 @@ def _cliffs(inputs: Inputs, rng: np.random.Generator) -> Floats:
     """Half-spaces, each in a few of the inputs."""
     widths = [1] * len(inputs.numeric) + [len(factor.levels) for factor in inputs.qualitative]
     draws = rng.random((len(widths), _CLIFFS))
-    used = (draws < _INPUTS_A_CLIFF / len(widths)) | (draws == draws.min(axis=0))
+    used = (draws * len(widths) < _INPUTS_A_CLIFF) | (draws == draws.min(axis=0, initial=1))
     slopes = used.repeat(widths, axis=0) * rng.standard_normal((sum(widths), _CLIFFS))
     return np.vstack([slopes, 0 * slopes])
 

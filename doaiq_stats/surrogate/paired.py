@@ -4,7 +4,6 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, Protocol
 
-import numpy as np
 import pandas as pd
 
 from doaiq_stats._core.checks import one_of, proportion, require_columns
@@ -13,7 +12,7 @@ from doaiq_stats._core.result import Result
 from doaiq_stats.design import Categorical, Space
 from doaiq_stats.surrogate.averaging import space_average
 from doaiq_stats.surrogate.gp import AdditiveGP
-from doaiq_stats.surrogate.layout import affordable_runs, distinct_rows
+from doaiq_stats.surrogate.layout import affordable_runs, at_some_settings, distinct_rows
 from doaiq_stats.validation.intervals import critical_value
 
 if TYPE_CHECKING:
@@ -62,9 +61,8 @@ class PairedDifference(Result):
         return {name: self._fit(pairs) for name, pairs in few.items()}
 
     def _few(self, pairs: pd.Series) -> pd.Series:
-        setting, examples = distinct_rows(self.space.encode(_settings(pairs)))
-        place = np.random.default_rng(0).permutation(len(examples))
-        return pairs[place[setting] < _MOST_SETTINGS_FOR_NOTES]
+        setting = distinct_rows(self.space.encode(_settings(pairs)))[0]
+        return pairs[at_some_settings(setting, _MOST_SETTINGS_FOR_NOTES)]
 
     def _fit(self, pairs: pd.Series) -> AdditiveGP:
         gp = AdditiveGP(self.space, keep_outliers=True)  # as the overall mean does

@@ -107,6 +107,9 @@ class Surface:
         misfit = noise if self._noise_may_be_misfit else 0.0
         of_mean = self.link.expected(ends + reach * np.sqrt(variance + misfit), noise)
         of_run = self.link.inverse(ends + reach * np.sqrt(variance + noise))
+        if self.outliers:  # a feature too unlikely to be reached still pulls the mean
+            for lower, upper in (of_mean, of_run):
+                lower[:], upper[:] = np.minimum(lower, expected), np.maximum(upper, expected)
         return {
             "mean": expected,
             "se": se,

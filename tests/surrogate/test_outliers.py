@@ -163,3 +163,22 @@ def test_left_out_errors_equal_those_of_refitting(space, array, algebra):
     for row in (0, 10):  # with a replicate and without
         error = gp.fit(table.drop(index=row), "y").predict(table.loc[[row]]) - table.y[row]
         assert surface.link.scale * size[row] == pytest.approx(abs(error.item()), abs=2e-3)
+
+
+def test_an_outlier_among_runs_at_a_single_setting_is_a_fault():
+    y = np.random.default_rng(0).normal(0.9 - 0.8 * (np.arange(14) == 3), 0.005)
+    gp = fit_quietly(pd.DataFrame({"a": 0.5, "b": 0.5, "c": 0.5, "y": y}))
+    assert gp.outliers_.index.tolist() == [3]
+
+
+def test_a_mean_near_a_cliff_lies_within_its_own_interval():
+    table = fit_quietly(one_run_past_the_cliff(0)).predict_table(CUBE.sample(3000, random_state=1))
+    assert table["mean"].between(table.mean_lower, table.mean_upper).all()
+
+
+def test_an_outlier_does_not_silence_a_report():
+    runs = CUBE.sample(50, random_state=0)
+    y = np.random.default_rng(0).normal(0.8 + 0.01 * np.sin(3 * runs.a + runs.b), 0.001)
+    with pytest.warns(OutlierWarning):
+        analysis = dq.analyze(runs.assign(y=np.where(runs.index == 7, 0.1, y)), "y", space=CUBE)
+    assert "it depends on a" in " ".join(analysis.notes())

@@ -73,3 +73,20 @@ def test_only_seeds_that_pair_the_levels_of_one_factor_count(seeds, expected):
     gp = dq.AdditiveGP(SPACE, calibrate=False).fit(paired_runs(0).assign(seed=seeds), "y")
     assert gp.paired_ == expected
     assert ("seed noise" in gp.summary()) == bool(expected)
+
+
+@pytest.mark.parametrize("replicates", [1, 5])
+def test_the_effect_of_a_data_set_is_not_taken_for_seed_noise(replicates):
+    means = pd.Series([0.62, 0.95, 0.71, 0.88, 0.79, 0.66, 0.91, 0.83], list("abcdefgh"))
+    space = dq.Space(dq.Categorical("data", list(means.index)), SPACE["model"])
+    pairs = pd.DataFrame({"data": means.index.repeat(replicates), "seed": range(8 * replicates)})
+    runs, rng = dq.cross_array(pairs, SPACE["model"]), np.random.default_rng(0)
+    expected = means[runs.data].to_numpy()
+    y = rng.normal(expected, 0.003) + rng.normal(0, 0.01, len(pairs))[runs.seed]
+    assert dq.AdditiveGP(space).fit(runs, y).predict(runs) == pytest.approx(expected, abs=0.04)
+
+
+def test_a_study_of_the_paired_factor_alone_can_be_validated():
+    runs = dq.cross_array({"seed": range(10)}, SPACE["model"])
+    gp = dq.AdditiveGP(dq.Space(SPACE["model"])).fit(runs, np.random.default_rng(0).random(20))
+    assert set(gp.validate().tidy().runs) == {20}
