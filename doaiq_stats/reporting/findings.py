@@ -43,7 +43,8 @@ def response_findings(runs: pd.DataFrame, answers: Answers, baseline: str | None
             "its mean does, so no effect is claimed. That does not show that there is none.",
         ]
     lines += [_drivers(answers), *_effects(answers), *_imbalance(answers, form)]
-    return [*lines, *[_optimum(best, form) for best in answers.optima], _trust(answers)]
+    lines += [_optimum(best, form) for best in answers.optima]
+    return [*lines, *answers.gp.surface_.curvature.notes(), _trust(answers)]
 
 
 def _drivers(answers: Answers) -> str:

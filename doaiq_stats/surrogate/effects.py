@@ -40,6 +40,7 @@ class MainEffects(Result):
     curves: pd.DataFrame
     changes: pd.DataFrame
     imbalance: pd.DataFrame
+    remarks: list[str]
 
     def tidy(self) -> pd.DataFrame:
         """One row a column and value: mean, se, lower, upper."""
@@ -52,7 +53,8 @@ class MainEffects(Result):
         return [
             f"The change in mean {self.response} from each column's lowest point to its highest, "
             f"averaged over the other factors, with a {self.level:.0%} interval. When one share of "
-            "a mixture moves, the others keep their proportions."
+            "a mixture moves, the others keep their proportions.",
+            *self.remarks,
         ]
 
     def plot(self) -> "Figure":
@@ -124,6 +126,7 @@ def main_effects(
         pd.concat(curves, ignore_index=True),
         ranked,
         _imbalance(surface, paths, background, level, rng),
+        surface.curvature.notes(),
     )
 
 

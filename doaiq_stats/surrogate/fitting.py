@@ -14,7 +14,6 @@ from doaiq_stats.surrogate.calibration import Calibration, calibrate
 from doaiq_stats.surrogate.flexible import FREE_LEVELS, flexible_model
 from doaiq_stats.surrogate.inputs import Encoding
 from doaiq_stats.surrogate.kronecker import TooManyHolesError
-from doaiq_stats.surrogate.layout import usual_count
 from doaiq_stats.surrogate.link import Link
 from doaiq_stats.surrogate.posterior import Posterior
 from doaiq_stats.surrogate.published import FixedModel, deng_model, fixed_model, paper_model
@@ -81,9 +80,7 @@ def fit_surface(
     if model == "auto" and link.logit:
         link = likelier_link(link, space, unit, y.to_numpy())
     training = Training.prepare(space, unit, link.forward(y.to_numpy()), encoding)
-    # Replicates measure all of the noise. Seed noise on top would only absorb real effects.
-    if usual_count(training.collapsed.count) == 1:
-        training = replace(training, paired=paired)
+    training = replace(training, paired=paired)
     if _is_sum_over_factors(model, training):
         if algebra == "kronecker":
             raise InputError(f"Model {model!r} is a sum of products here, with no Kronecker form.")

@@ -8,7 +8,7 @@ import numpy as np
 from doaiq_stats._core.arrays import Floats
 from doaiq_stats.surrogate.inputs import Inputs
 from doaiq_stats.surrogate.kernel import Component, Levels
-from doaiq_stats.surrogate.parameters import NONE, SEED_NOISE, Block, Builder, Model
+from doaiq_stats.surrogate.parameters import NOISE_FLOOR, NONE, SEED_NOISE, Block, Builder, Model
 
 FREE_LEVELS = "free levels"
 FEATURES = (FREE_LEVELS, "warps", "varying noise", "short-range", "additive")
@@ -35,11 +35,13 @@ def flexible_model(
     features: frozenset[str],
     row_effects: Collection[Sequence[str]] = (),
     paired: str | None = None,
+    scatter: float | None = None,
 ) -> Model:
     """One block for each group of factors, with any of the `FEATURES`.
 
     Each row of the groups in `row_effects` also has an effect of its own. Runs that differ only in
-    the `paired` factor share part of their noise.
+    the `paired` factor share part of their noise; `scatter` is its variance in a setting's mean,
+    where replicates show that.
     """
     builder, blocks = Builder(inputs), []
     unpaired = [name for group in groups for name in group if name != paired]
@@ -49,7 +51,7 @@ def flexible_model(
         added = [_rows(builder, rows, smooth) for rows in row_effects if rows[0] in group]
         # Where the other factors form an array of their own, no single block can hold that noise.
         if paired and unpaired and set(unpaired) <= set(group):
-            added.append(_seed_noise(builder, unpaired))
+            added.append(_seed_noise(builder, unpaired, scatter))
         blocks.append(replace(block, components=(*block.components, *added)))
     log_noise = builder.parameter("noise", _LOG_NOISE, _NOISE_SD)
     builder.kept_positive.append(log_noise)
@@ -71,10 +73,13 @@ def _rows(builder: Builder, group: Sequence[str], smooth: Component) -> Componen
     return Component(ROW_EFFECTS, log_variance, smooth.inputs, weights, levels, None)
 
 
-def _seed_noise(builder: Builder, factors: Sequence[str]) -> Component:
+def _seed_noise(builder: Builder, factors: Sequence[str], scatter: float | None) -> Component:
     """Noise that runs share only if they agree in all these factors."""
     numeric, qualitative = builder.members(factors)
-    log_variance = builder.parameter(SEED_NOISE, _LOG_NOISE, _SEED_NOISE_SD)
+    if scatter is None:
+        log_variance = builder.parameter(SEED_NOISE, _LOG_NOISE, _SEED_NOISE_SD)
+    else:  # pairs share from none to all of it
+        log_variance = builder.parameter(SEED_NOISE, np.log(scatter / 2 + NOISE_FLOOR), 0)
     apart = builder.parameters("", np.full(len(numeric), np.log(_SEED_WEIGHT)), 0)
     unrelated = builder.parameters("", [np.log(_SEED_WEIGHT)], 0)
     counts = [len(builder.inputs.qualitative[factor].levels) for factor in qualitative]

@@ -41,6 +41,13 @@ class Cells:
         return tuple(len(block.numeric) for block in self.blocks)
 
     @property
+    def scatter_of_means(self) -> float | None:
+        """The noise variance of a usual cell's mean, if most cells have replicates to show it."""
+        if (usual := usual_count(self.count)) == 1:
+            return None
+        return float(self.within.sum() / np.maximum(self.count - 1, 0).sum() / usual)
+
+    @property
     def approximate(self) -> bool:
         """Whether an array has too many cells of unusual count to correct for each exactly."""
         if len(self.blocks) == 1:

@@ -53,6 +53,7 @@ def select(training: Training, row_effects: Collection[Sequence[str]] = ()) -> E
         training.groups,
         row_effects=row_effects,
         paired=training.paired,
+        scatter=training.collapsed.scatter_of_means,
     )
     with progress_bar(1 + len(FEATURES), "Fitting the surrogate", unit="model") as bar:
         model = with_features(features)

@@ -37,8 +37,10 @@ def test_a_main_effect_covers_the_hump_between_two_values(corners):
 
 def test_answers_name_the_factors_with_too_few_values(corners):
     gp = dq.AdditiveGP(SPACE).fit(corners, "y")
-    for result in (gp, gp.best_settings(), gp.region(above=0.5), gp.sobol(samples=64)):
-        assert "only 2 or 3 values of 'decay', 'rate', too few" in result.summary()
+    answers = gp.main_effects(), gp.best_settings(), gp.region(above=0.5), gp.sobol(samples=64)
+    findings = " ".join(dq.analyze(corners, "y", space=SPACE).findings()["y"])
+    for text in (gp.summary(), findings, *(answer.summary() for answer in answers)):
+        assert "only 2 or 3 values of 'decay', 'rate', too few" in text
 
 
 @pytest.mark.parametrize("count", [3, 4])

@@ -86,6 +86,19 @@ def test_the_effect_of_a_data_set_is_not_taken_for_seed_noise(replicates):
     assert dq.AdditiveGP(space).fit(runs, y).predict(runs) == pytest.approx(expected, abs=0.04)
 
 
+def test_replicated_pairs_say_less_about_the_mean_than_independent_runs():
+    """Sharing all its noise, a pair is worth one run: five leave an error of 0.01 / sqrt(5)."""
+    means = pd.Series(np.linspace(0, 1, 8), list("abcdefgh"))
+    space = dq.Space(dq.Categorical("data", list(means.index)), SPACE["model"])
+    pairs = pd.DataFrame({"data": means.index.repeat(5), "seed": range(40)})
+    runs, rng = dq.cross_array(pairs, SPACE["model"]), np.random.default_rng(0)
+    noise = rng.normal(0, 0.01, 40)
+    y = rng.normal(means[runs.data].to_numpy(), 0.001) + noise[runs.seed]
+    expected = np.sqrt(noise.reshape(8, 5).var(axis=1, ddof=1).mean() / 5)
+    se = dq.AdditiveGP(space).fit(runs, y).predict_table(runs).se
+    assert se.mean() == pytest.approx(expected, rel=0.15)
+
+
 def test_a_study_of_the_paired_factor_alone_can_be_validated():
     runs = dq.cross_array({"seed": range(10)}, SPACE["model"])
     gp = dq.AdditiveGP(dq.Space(SPACE["model"])).fit(runs, np.random.default_rng(0).random(20))
