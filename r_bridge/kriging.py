@@ -10,9 +10,10 @@ import pandas as pd
 from doaiq_stats._core.arrays import Floats, Ints
 from doaiq_stats.design.factors import Interval
 from doaiq_stats.surrogate import AdditiveGP
+from doaiq_stats.surrogate.cells import collapse
 from doaiq_stats.surrogate.inputs import Inputs
 from doaiq_stats.surrogate.kernel import Component
-from doaiq_stats.surrogate.layout import collapse, find_settings
+from doaiq_stats.surrogate.layout import find_settings
 from doaiq_stats.surrogate.likelihood import Likelihood
 from doaiq_stats.surrogate.parameters import NOISE_FLOOR, SEED_NOISE, Model
 from doaiq_stats.surrogate.posterior import Posterior

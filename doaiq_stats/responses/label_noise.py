@@ -83,9 +83,8 @@ def infer_noise(
         fit = fit if fit.gain > uniform.gain + _PATTERN_GAIN else uniform
     # Hard images confuse a classifier just as wrong labels do. Only classes that stand out tell
     # the two apart; without them, flagging little is the safer mistake.
-    identified = any(_classes_stand_out(each, most_doubt) for each in fits) and _first_round_agrees(
-        fits
-    )
+    stand_out = any(_classes_stand_out(each, most_doubt) for each in fits)
+    identified = stand_out and _first_round_agrees(fits)
     if not identified:
         fit = fit_from(transitions.capped(even, _CLEAN_START), transitions.uniform_transition)
     wrong = (fit.posterior * (1 - given)).sum(axis=0, dtype=float).clip(max=1)

@@ -11,7 +11,7 @@ from scipy.sparse.linalg import LinearOperator, cg
 
 from doaiq_stats._core.arrays import Floats
 from doaiq_stats._core.errors import TooLargeError
-from doaiq_stats.surrogate.layout import usual_count
+from doaiq_stats.surrogate.cells import usual_count
 from doaiq_stats.surrogate.tensors import contract, kronecker_times, outer, row_products, unfold
 
 _TOLERANCE, _MOST_ITERATIONS = 1e-12, 200

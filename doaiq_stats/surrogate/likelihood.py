@@ -6,10 +6,10 @@ from math import prod
 import numpy as np
 
 from doaiq_stats._core.arrays import Floats
+from doaiq_stats.surrogate.cells import Cells
 from doaiq_stats.surrogate.dense import DenseSolver
 from doaiq_stats.surrogate.derivatives import ComponentMatrix
 from doaiq_stats.surrogate.kronecker import IterativeSolver, KroneckerSolver
-from doaiq_stats.surrogate.layout import Cells
 from doaiq_stats.surrogate.parameters import NOISE_FLOOR, Model
 from doaiq_stats.surrogate.tensors import kronecker_times, outer, unfold
 

@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from doaiq_stats._core.arrays import Floats
-from doaiq_stats.surrogate.layout import Cells
+from doaiq_stats.surrogate.cells import Cells
 from doaiq_stats.surrogate.likelihood import Likelihood
 from doaiq_stats.surrogate.parameters import Model
 

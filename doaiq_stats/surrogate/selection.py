@@ -5,8 +5,8 @@ from functools import partial
 from typing import NamedTuple
 
 from doaiq_stats._core.progress import progress_bar
+from doaiq_stats.surrogate.cells import Cells
 from doaiq_stats.surrogate.flexible import FEATURES, flexible_model, warm_start
-from doaiq_stats.surrogate.layout import Cells
 from doaiq_stats.surrogate.likelihood import Likelihood
 from doaiq_stats.surrogate.newton import Optimum, maximise, start_at
 from doaiq_stats.surrogate.parameters import Model

@@ -7,9 +7,9 @@ import numpy as np
 from doaiq_stats._core.arrays import Floats
 from doaiq_stats.design import Space
 from doaiq_stats.surrogate.calibration import Calibration
+from doaiq_stats.surrogate.cells import Cells
 from doaiq_stats.surrogate.curvature import UnseenCurvature
 from doaiq_stats.surrogate.inputs import Points
-from doaiq_stats.surrogate.layout import Cells
 from doaiq_stats.surrogate.link import Link
 from doaiq_stats.surrogate.moves import draw_settings
 from doaiq_stats.surrogate.newton import start_at

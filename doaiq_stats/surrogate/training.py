@@ -10,12 +10,10 @@ import numpy as np
 from doaiq_stats._core.arrays import Bools, Floats, Ints
 from doaiq_stats._core.errors import InputError, TooLargeError
 from doaiq_stats.design import Categorical, Space
+from doaiq_stats.surrogate.cells import FINAL_WORK, Cells, collapse
 from doaiq_stats.surrogate.inputs import Encoding, Inputs, Points
 from doaiq_stats.surrogate.layout import (
-    FINAL_WORK,
     LEAST_FILL,
-    Cells,
-    collapse,
     distinct_rows,
     factor_rows,
     find_settings,
