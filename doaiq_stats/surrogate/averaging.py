@@ -12,7 +12,13 @@ import numpy as np
 
 from doaiq_stats._core.arrays import Floats, Ints
 from doaiq_stats.design import Categorical, Factor, Integer, Space
-from doaiq_stats.surrogate.layout import distinct_rows, factor_rows, joint_rows, recurring_blocks
+from doaiq_stats.surrogate.layout import (
+    distinct_rows,
+    distinct_settings,
+    factor_rows,
+    joint_rows,
+    recurring_blocks,
+)
 
 _LEAST_FREEDOM_TO_POOL = 6
 
@@ -45,7 +51,7 @@ class Grouping(NamedTuple):
 def space_average(space: Space, unit: Floats, y: Floats) -> Average:
     """The average of two or more runs `y`, made at the encoded settings `unit`."""
     rows = factor_rows(space, unit)
-    setting, examples = distinct_rows(np.transpose(list(rows.values())))
+    setting, examples = distinct_settings(rows)
     named = {
         name: Grouping(row[examples], _possible_rows(space[name], row))
         for name, row in rows.items()

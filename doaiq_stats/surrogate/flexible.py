@@ -50,7 +50,7 @@ def flexible_model(
         smooth = block.components[0]
         added = [_rows(builder, rows, smooth) for rows in row_effects if rows[0] in group]
         # Where the other factors form an array of their own, no single block can hold that noise.
-        if paired and unpaired and set(unpaired) <= set(group):
+        if paired and set(unpaired) <= set(group):
             added.append(_seed_noise(builder, unpaired, scatter))
         blocks.append(replace(block, components=(*block.components, *added)))
     log_noise = builder.parameter("noise", _LOG_NOISE, _NOISE_SD)

@@ -53,12 +53,17 @@ def factor_rows(space: Space, unit: Floats) -> dict[str, Ints]:
     return rows
 
 
+def distinct_settings(rows: dict[str, Ints]) -> tuple[Ints, Ints]:
+    """From `factor_rows`, each run's setting and one example run for each setting."""
+    return distinct_rows(np.transpose(list(rows.values())))
+
+
 def find_settings(
     space: Space, unit: Floats
 ) -> tuple[Ints, Ints, dict[tuple[str, ...], Ints] | None]:
     """Each run's setting, one example run for each setting, and the settings' `crossed_blocks`."""
     rows = factor_rows(space, unit)
-    setting, examples = distinct_rows(np.transpose(list(rows.values())))
+    setting, examples = distinct_settings(rows)
     rows = {name: row[examples] for name, row in rows.items()}
     return setting, examples, crossed_blocks(rows) or _array_with_additions(rows)
 

@@ -90,14 +90,13 @@ class Paths:
             kriged = contract(cross, self._weights)
             prior = self._prior(self._by_block(signal, [points] * len(cross)))
             error = prior - self._constants - kriged[:, 1:]
-            error = np.sqrt(surface.calibration.scale) * np.column_stack([0 * error[:, 0], error])
-            latent = surface.posterior.constant + kriged[:, :1] + error
-            noise = surface.posterior.noise(points)
-            latent[:, 1:] += surface.curvature.bends(points) @ self._bends
+            mean, noise = surface.posterior.constant + kriged[:, 0], surface.posterior.noise(points)
+            latent = mean[:, None] + np.sqrt(surface.calibration.scale) * error
+            latent += surface.curvature.bends(points) @ self._bends
             if surface.outliers:
-                latent[:, 1:] += surface.outliers.steps(points)
-            draws = surface.link.expected(latent[:, 1:], noise[:, None])
-            parts.append(np.column_stack([surface.expected(points, latent[:, 0], noise), draws]))
+                latent += surface.outliers.steps(points)
+            draws = surface.link.expected(latent, noise[:, None])
+            parts.append(np.column_stack([surface.expected(points, mean, noise), draws]))
         return np.concatenate(parts)
 
     def averages(self, backgrounds: list[Floats]) -> Floats:

@@ -55,7 +55,9 @@ class Surface:
 
     def latent(self, unit: Floats) -> tuple[Floats, Floats, Floats]:
         """The latent surface's mean and calibrated variance, and one run's noise variance."""
-        points = self.training.inputs.points(unit)
+        return self._latent_at(self.training.inputs.points(unit))
+
+    def _latent_at(self, points: Points) -> tuple[Floats, Floats, Floats]:
         mean, variance = self.posterior.mean_and_variance(points)
         return mean, self.calibration.scale * variance, self.posterior.noise(points)
 
@@ -77,8 +79,9 @@ class Surface:
         """The expected response."""
         if not self.link.logit:
             return self.estimate(unit)
-        mean, variance, noise = self.latent(unit)
-        return self.expected(self.training.inputs.points(unit), mean, variance + noise)
+        points = self.training.inputs.points(unit)
+        mean, variance, noise = self._latent_at(points)
+        return self.expected(points, mean, variance + noise)
 
     @property
     def _noise_may_be_misfit(self) -> bool:
@@ -89,7 +92,7 @@ class Surface:
     def describe(self, unit: Floats, level: float) -> dict[str, Floats]:
         """The expected response, its standard error, and intervals for it and for a new run."""
         points = self.training.inputs.points(unit)
-        mean, variance, noise = self.latent(unit)
+        mean, variance, noise = self._latent_at(points)
         expected = self.expected(points, mean, variance + noise)
         variance += self.calibration.noise_doubt * noise
         variance += (self.curvature.bends(points) ** 2).sum(axis=1)
